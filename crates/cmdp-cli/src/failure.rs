@@ -1,11 +1,10 @@
 //! How a command ends when it does not succeed.
 
-use std::{error::Error, fmt::Display, io::ErrorKind, process::ExitCode};
+use std::{error::Error, fmt::Display, io::ErrorKind};
 
 use cmdp_core::{Criterion, chain::ChainError};
 use cmdp_lab::{FileError, LabError};
 use cmdp_plan::{Infeasibility, PlanError, Verdict};
-use serde_json::json;
 
 use crate::{json, output};
 
@@ -72,10 +71,9 @@ impl Failure {
             Ok(Verdict::Infeasible(why)) => {
                 (json::infeasible(&why), Self::infeasible(format!("for the {criterion}, {why}")))
             }
-            Err(PlanError::Unbounded(why)) => (
-                json!({ "status": "unbounded", "cycle": json::cycle(&why) }),
-                Self::infeasible(format!("for the {criterion}, {why}")),
-            ),
+            Err(PlanError::Unbounded(why)) => {
+                (json::unbounded(&why), Self::infeasible(format!("for the {criterion}, {why}")))
+            }
             Err(error) => return Err(error.into()),
         };
         if json {
@@ -85,11 +83,11 @@ impl Failure {
         Err(failure)
     }
 
-    pub(crate) fn report(self) -> ExitCode {
+    pub(crate) fn report(self) -> u8 {
         if !self.message.is_empty() {
             output::note(format_args!("error: {}", self.message));
         }
-        ExitCode::from(self.status)
+        self.status
     }
 }
 

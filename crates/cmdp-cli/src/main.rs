@@ -1,61 +1,7 @@
-#![doc = include_str!("../README.md")]
+//! The `cmdp` command.
 
-mod arguments;
-mod commands;
-mod failure;
-mod json;
-mod output;
-mod progress;
-
-use std::process::ExitCode;
-
-use clap::{Parser, Subcommand};
-
-use commands::{export, frontier, inspect, learn, list, report, run, solve};
-
-/// Solve, learn and compare on average-reward constrained MDPs.
-#[derive(Parser)]
-#[command(name = "cmdp", version, after_help = failure::STATUSES)]
-struct Cli {
-    /// Show what the planner and the learners are doing
-    #[arg(long, short, global = true)]
-    verbose: bool,
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Learn online, and measure the regret against the optimum
-    Learn(learn::Arguments),
-    /// Find the best policy for a known model
-    Solve(solve::Arguments),
-    /// Trace the exact trade-off between the objective and one signal
-    Frontier(frontier::Arguments),
-    /// Describe a model, and a policy on it
-    Inspect(inspect::Arguments),
-    /// Run an experiment file, or carry on with one
-    Run(run::Arguments),
-    /// Merge an experiment's folders into tables, figures and a page
-    Report(report::Arguments),
-    /// Write a model as CSV or DRN
-    Export(export::Arguments),
-    /// Show the built-in models, the algorithms and their parameters
-    List(list::Arguments),
-}
+use std::{env, process::ExitCode};
 
 fn main() -> ExitCode {
-    let Cli { verbose, command } = Cli::parse();
-    output::show_library_notes(verbose);
-    let outcome = match command {
-        Command::Learn(arguments) => learn::run(arguments),
-        Command::Solve(arguments) => solve::run(arguments),
-        Command::Frontier(arguments) => frontier::run(arguments),
-        Command::Inspect(arguments) => inspect::run(arguments),
-        Command::Run(arguments) => run::run(arguments),
-        Command::Report(arguments) => report::run(arguments),
-        Command::Export(arguments) => export::run(arguments),
-        Command::List(arguments) => list::run(arguments),
-    };
-    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+    cmdp_cli::main(env::args_os()).into()
 }

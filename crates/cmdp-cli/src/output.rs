@@ -6,37 +6,14 @@ use std::{
     path::Path,
 };
 
-pub(crate) use cmdp_lab::columns;
+pub(crate) use cmdp_lab::{
+    answer::{DIGITS, heading, quantities},
+    columns,
+};
 
-use cmdp_core::{Criterion, FiniteModel, Goal, Mixture, Quantity, StepPolicy};
+use cmdp_core::{FiniteModel, Mixture, StepPolicy};
 
 use crate::failure::Failure;
-
-/// Digits in the numbers that people read. JSON has them all.
-pub(crate) const DIGITS: usize = 10;
-
-/// What a signal's value is called under a criterion.
-pub(crate) fn heading(criterion: &Criterion) -> &'static str {
-    match criterion {
-        Criterion::Average { .. } => "average",
-        Criterion::Total | Criterion::Horizon { discount: 1.0, .. } => "total",
-        Criterion::Discounted(_) | Criterion::Horizon { .. } => "discounted sum",
-    }
-}
-
-/// Every signal, and then each ratio that the goal names.
-pub(crate) fn quantities<'a>(
-    model: &FiniteModel,
-    goal: impl Into<Option<&'a Goal>>,
-) -> Vec<Quantity> {
-    let mut all =
-        Vec::from_iter((0..model.signals().len()).map(|signal| Quantity { signal, per: None }));
-    for name in goal.into().into_iter().flat_map(Goal::signals) {
-        let named = Quantity::find(model.signals(), name).ok();
-        all.extend(named.filter(|quantity| !all.contains(quantity)));
-    }
-    all
-}
 
 /// Writes a policy's file. Under a horizon, `by_step` is the whole of it.
 pub(crate) fn write_policy(

@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod algorithm;
+#[doc(hidden)]
+pub mod answer;
 mod comparison;
 mod error;
 mod experiment;

@@ -5,20 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cmdp_core::{Criterion, FiniteModel, Goal, Sense};
-use cmdp_lab::{
-    LabError,
-    plot::{Axis, Figure, Panel, Series},
-    significant, write_atomically,
-};
-use cmdp_plan::{Corner, Frontier};
-use serde_json::json;
+use cmdp_core::Sense;
+use cmdp_lab::{LabError, answer::Curve, significant, write_atomically};
 
 use crate::{
     arguments::{CriterionArguments, GoalArguments, ModelArguments, explicit},
     failure::Failure,
-    json::{by_signal, under},
-    output::{DIGITS, columns, heading, note, print, print_json, write_policy},
+    output::{DIGITS, columns, note, print, print_json, write_policy},
     progress,
 };
 
@@ -93,26 +86,16 @@ pub(crate) fn run(arguments: Arguments) -> Result<(), Failure> {
     let frontier = Failure::unless_optimal(verdict, &criterion, arguments.json)?;
     let curve = Curve { model: &model, goal: &goal, criterion: &criterion, frontier: &frontier };
     if let Some(folder) = &arguments.out {
-        let files = curve.write_policies(folder, arguments.all_policies)?;
-        write_atomically(&folder.join(TABLE), |out| curve.write_table(out, &files))?;
+        let files = write_policies(&curve, folder, arguments.all_policies)?;
+        write_atomically(&folder.join(TABLE), |out| write_table(&curve, out, &files))?;
         curve.figure(&name).write_images(folder, "frontier")?;
         remove_stale_policies(folder, &files)?;
         note(format_args!("wrote the table, plots and policies to {}", folder.display()));
     }
     if !arguments.json {
-        return print(curve.summary(is_whole));
+        return print(summary(&curve, is_whole));
     }
-    let point = |corner: &Corner| {
-        json!({
-            "objective": corner.objective,
-            "against": corner.against,
-            "averages": by_signal(&model, &corner.averages),
-            "slope": corner.slope,
-            "policy_kind": corner.kind,
-        })
-    };
-    let points = Vec::from_iter(frontier.corners.iter().map(point));
-    print_json(&under(&criterion, json!({ "points": points, "tolerance": frontier.tolerance })))
+    print_json(&curve.json())
 }
 
 /// Refuses a folder whose table is somebody else's, such as a model of that name.
@@ -148,158 +131,80 @@ fn is_sampled(position: usize, count: usize, most: usize) -> bool {
     position.is_multiple_of(count.div_ceil(most.max(1))) || position + 1 == count
 }
 
-struct Curve<'a> {
-    model: &'a FiniteModel,
-    goal: &'a Goal,
-    criterion: &'a Criterion,
-    frontier: &'a Frontier,
+fn summary(curve: &Curve, is_whole: bool) -> String {
+    let (corners, [against, objective]) = (&curve.frontier.corners, curve.names());
+    let slopes =
+        if corners.len() > MOST_LISTED { "slope to the next row" } else { "slope to the next" };
+    let mut rows =
+        vec![["corner", &against, &objective, slopes, "policy"].map(String::from).to_vec()];
+    let is_listed = |&position: &usize| is_sampled(position, corners.len(), MOST_LISTED);
+    let mut listed = (0..corners.len()).filter(is_listed).peekable();
+    while let Some(position) = listed.next() {
+        let (x, y) = curve.place(&corners[position]);
+        let next = listed.peek().map(|&next| curve.place(&corners[next]));
+        let slope = next.map_or(String::new(), |(u, v)| significant((v - y) / (u - x), 6));
+        let (x, y) = (significant(x, DIGITS), significant(y, DIGITS));
+        rows.push(vec![position.to_string(), x, y, slope, corners[position].kind.to_string()]);
+    }
+    let ending = match corners.len() {
+        1 if !is_whole => "This is the curve's nearest point to that range. The side of the bound \
+                comes from any --subject-to on it, so give one to trace the other side."
+            .to_owned(),
+        1 => "One policy is best in both, so there is nothing to trade.".to_owned(),
+        count if count > MOST_LISTED => match curve.sampling() {
+            Some(sampling) => sampling + " --out and --json give them all.",
+            None => format!("There are {count} corners; --out and --json give them all."),
+        },
+        _ => curve.sampling().unwrap_or("The curve is straight between corners.".to_owned()),
+    };
+    let (title, criterion) = (curve.title(), curve.criterion);
+    format!("Frontier: {title}\nCriterion: {criterion}\n\n{}\n\n{ending}", columns(&rows))
 }
 
-impl Curve<'_> {
-    /// The names of the signal that is traded, and of the objective.
-    fn names(&self) -> [String; 2] {
-        let [objective, against] = self.frontier.quantities();
-        [against, objective].map(|quantity| quantity.name(self.model.signals()))
+/// Returns each corner's file, or an empty name where none was written.
+fn write_policies(curve: &Curve, folder: &Path, all: bool) -> Result<Vec<String>, Failure> {
+    let count = curve.frontier.corners.len();
+    let by_step = curve.frontier.step_policies();
+    let rows = curve.model.state_count() * by_step.first().map_or(1, |policy| policy.steps());
+    let most = if all { count } else { MOST_POLICY_ROWS / rows };
+    let mut files = vec![String::new(); count];
+    let wanted =
+        curve.frontier.policies().enumerate().filter(|(at, _)| is_sampled(*at, count, most));
+    for (position, policy) in wanted {
+        files[position] = format!("policies/corner-{position}.csv");
+        let path = folder.join(&files[position]);
+        write_policy(&path, curve.model, &policy, by_step.get(position))?;
     }
-
-    fn place(&self, corner: &Corner) -> (f64, f64) {
-        (corner.against, corner.objective)
-    }
-
-    /// What the lines between the corners are worth, if they are only samples.
-    fn sampling(&self) -> Option<String> {
-        let ([_, objective], count) = (self.names(), self.frontier.corners.len());
-        (self.frontier.tolerance > 0.0).then(|| {
-            format!(
-                "The curve is sampled at {count} points. Straight lines between them are within a \
-                 tolerance of {} in {objective}.",
-                significant(self.frontier.tolerance, 2)
-            )
-        })
-    }
-
-    fn title(&self) -> String {
-        let [against, _] = self.names();
-        let mut rest = self.goal.clone();
-        rest.constraints.retain(|constraint| constraint.signal != against);
-        let side = if self.frontier.sense == Sense::Minimize { "upper" } else { "lower" };
-        format!("{rest}, for each {side} bound on {against}")
-    }
-
-    fn summary(&self, is_whole: bool) -> String {
-        let (corners, [against, objective]) = (&self.frontier.corners, self.names());
-        let slopes =
-            if corners.len() > MOST_LISTED { "slope to the next row" } else { "slope to the next" };
-        let mut rows =
-            vec![["corner", &against, &objective, slopes, "policy"].map(String::from).to_vec()];
-        let is_listed = |&position: &usize| is_sampled(position, corners.len(), MOST_LISTED);
-        let mut listed = (0..corners.len()).filter(is_listed).peekable();
-        while let Some(position) = listed.next() {
-            let (x, y) = self.place(&corners[position]);
-            let next = listed.peek().map(|&next| self.place(&corners[next]));
-            let slope = next.map_or(String::new(), |(u, v)| significant((v - y) / (u - x), 6));
-            let (x, y) = (significant(x, DIGITS), significant(y, DIGITS));
-            rows.push(vec![position.to_string(), x, y, slope, corners[position].kind.to_string()]);
-        }
-        let ending = match corners.len() {
-            1 if !is_whole => {
-                "This is the curve's nearest point to that range. The side of the bound \
-                comes from any --subject-to on it, so give one to trace the other side."
-                    .to_owned()
-            }
-            1 => "One policy is best in both, so there is nothing to trade.".to_owned(),
-            count if count > MOST_LISTED => match self.sampling() {
-                Some(sampling) => sampling + " --out and --json give them all.",
-                None => format!("There are {count} corners; --out and --json give them all."),
-            },
-            _ => self.sampling().unwrap_or("The curve is straight between corners.".to_owned()),
-        };
-        let (title, criterion) = (self.title(), self.criterion);
-        format!("Frontier: {title}\nCriterion: {criterion}\n\n{}\n\n{ending}", columns(&rows))
-    }
-
-    /// Returns each corner's file, or an empty name where none was written.
-    fn write_policies(&self, folder: &Path, all: bool) -> Result<Vec<String>, Failure> {
-        let count = self.frontier.corners.len();
-        let by_step = self.frontier.step_policies();
-        let rows = self.model.state_count() * by_step.first().map_or(1, |policy| policy.steps());
-        let most = if all { count } else { MOST_POLICY_ROWS / rows };
-        let mut files = vec![String::new(); count];
-        let wanted =
-            self.frontier.policies().enumerate().filter(|(at, _)| is_sampled(*at, count, most));
-        for (position, policy) in wanted {
-            files[position] = format!("policies/corner-{position}.csv");
-            let path = folder.join(&files[position]);
-            write_policy(&path, self.model, &policy, by_step.get(position))?;
-        }
-        let written = files.iter().filter(|file| !file.is_empty()).count();
-        if written < count {
-            note(format_args!(
-                "wrote the policies of {written} of {count} corners; --all-policies writes them all"
-            ));
-        }
-        Ok(files)
-    }
-
-    fn write_table(&self, out: &mut dyn std::io::Write, files: &[String]) -> std::io::Result<()> {
-        // The prefix keeps a signal's name from clashing with a column, or passing for a formula.
-        let is_ratio = |at: &usize| self.frontier.quantities()[1 - at].per.is_some();
-        let ratios = Vec::from_iter((0..2).filter(is_ratio));
-        let names = self.model.signals().iter().map(|signal| signal.name.clone());
-        let names = names.chain(ratios.iter().map(|&at| self.names()[at].clone()));
-        let mut table = cmdp_formats::TableWriter::new(out);
-        table.name("corner");
-        names.for_each(|name| _ = table.name(&format!("average_{name}")));
-        table.name("slope").name("policy_kind").name("policy_file").end_row()?;
-        for (position, (corner, file)) in self.frontier.corners.iter().zip(files).enumerate() {
-            let of_ratios = ratios.iter().map(|&at| [corner.against, corner.objective][at]);
-            let averages = corner.averages.iter().copied().chain(of_ratios);
-            table.digits(position);
-            averages.for_each(|average| _ = table.digits(format_args!("{average:?}")));
-            table.digits(corner.slope.map_or(String::new(), |slope| format!("{slope:?}")));
-            table.name(&corner.kind.to_string()).name(file).end_row()?;
-        }
-        table.finish()
-    }
-
-    fn figure(&self, model_name: &str) -> Figure {
-        let points: Vec<(f64, f64)> =
-            self.frontier.corners.iter().map(|corner| self.place(corner)).collect();
-        let [objective, against] = self.frontier.quantities().map(|quantity| {
-            let name = quantity.name(self.model.signals());
-            match (quantity.per, heading(self.criterion)) {
-                (Some(_), _) => name,
-                (None, "discounted sum") => format!("discounted {name}"),
-                (None, value) => format!("{value} {name}"),
-            }
-        });
-        let (first, last) = (points[0].0, points[points.len() - 1].0);
-        let panel = |title: &str, x: Axis, series: Series| {
-            let mut panel = Panel::new(title, x, Axis::linear(&objective)).series(series);
-            for constraint in &self.goal.constraints {
-                if constraint.signal == self.names()[0]
-                    && (first..=last).contains(&constraint.bound)
-                {
-                    panel = panel.vertical(constraint.to_string(), constraint.bound);
-                }
-            }
-            panel
-        };
-        let line = Series::line("", points.iter().copied());
-        let line = if points.len() <= 100 { line.with_markers() } else { line };
-        let exact = format!("The curve is exact, with {} corners.", points.len());
-        let caption =
-            format!("{}: {}. {}", self.title(), self.criterion, self.sampling().unwrap_or(exact));
-        let figure = Figure::new(model_name).caption(caption).panel(panel(
-            "Trade-off",
-            Axis::linear(&against),
-            line,
+    let written = files.iter().filter(|file| !file.is_empty()).count();
+    if written < count {
+        note(format_args!(
+            "wrote the policies of {written} of {count} corners; --all-policies writes them all"
         ));
-        // On a linear axis, the corners of a curve that spans decades crowd into one spot.
-        if first > 0.0 && last > 100.0 * first {
-            let corners = Series::markers("", points.iter().copied());
-            return figure.panel(panel("Corners, on a log scale", Axis::log(&against), corners));
-        }
-        figure
     }
+    Ok(files)
+}
+
+fn write_table(
+    curve: &Curve,
+    out: &mut dyn std::io::Write,
+    files: &[String],
+) -> std::io::Result<()> {
+    // The prefix keeps a signal's name from clashing with a column, or passing for a formula.
+    let is_ratio = |at: &usize| curve.frontier.quantities()[1 - at].per.is_some();
+    let ratios = Vec::from_iter((0..2).filter(is_ratio));
+    let names = curve.model.signals().iter().map(|signal| signal.name.clone());
+    let names = names.chain(ratios.iter().map(|&at| curve.names()[at].clone()));
+    let mut table = cmdp_formats::TableWriter::new(out);
+    table.name("corner");
+    names.for_each(|name| _ = table.name(&format!("average_{name}")));
+    table.name("slope").name("policy_kind").name("policy_file").end_row()?;
+    for (position, (corner, file)) in curve.frontier.corners.iter().zip(files).enumerate() {
+        let of_ratios = ratios.iter().map(|&at| [corner.against, corner.objective][at]);
+        let averages = corner.averages.iter().copied().chain(of_ratios);
+        table.digits(position);
+        averages.for_each(|average| _ = table.digits(format_args!("{average:?}")));
+        table.digits(corner.slope.map_or(String::new(), |slope| format!("{slope:?}")));
+        table.name(&corner.kind.to_string()).name(file).end_row()?;
+    }
+    table.finish()
 }

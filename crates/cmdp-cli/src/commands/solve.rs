@@ -5,12 +5,11 @@ use std::{path::PathBuf, time::Instant};
 use cmdp_core::{FiniteModel, Goal};
 use cmdp_lab::{PolicyView, plot::PolicyMap, significant, write_atomically};
 use cmdp_plan::Solution;
-use serde_json::json;
 
 use crate::{
     arguments::{CriterionArguments, GoalArguments, ModelArguments, explicit, is_same_file},
     failure::Failure,
-    json::{by_signal, classes, keyed, under},
+    json::{optimal, under},
     output::{DIGITS, columns, heading, note, print, print_json, quantities, write_policy},
     progress,
 };
@@ -80,20 +79,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<(), Failure> {
     if !arguments.json {
         return print(summary(&model, &goal, &solution, seconds, !policies.is_empty()));
     }
-    let answer = json!({
-        "status": "optimal",
-        "objective": solution.objective,
-        "averages": by_signal(&model, &solution.averages),
-        "prices": keyed(goal.constraint_keys(), &solution.prices),
-        "gap": solution.gap,
-        "optimum_is_exact": is_exact,
-        "policy_kind": solution.kind,
-        "settling_steps": solution.settling_steps,
-        "explanation": solution.explanation,
-        "classes": classes(&model, &solution.classes),
-        "solve_seconds": seconds,
-        "hints": hints,
-    });
+    let mut answer = optimal(&model, &goal, &solution, is_exact);
+    (answer["solve_seconds"], answer["hints"]) = (seconds.into(), hints.into());
     print_json(&under(&criterion, answer))
 }
 

@@ -86,6 +86,11 @@ impl<'a> PolicyView<'a> {
         Ok(Self::new(model, policy, &time_of_visits(model, &found.occupancy), &found.classes))
     }
 
+    /// Any policy, with its visits to each pair. They may be empty, where they are not known.
+    pub fn of_visits(model: &'a FiniteModel, policy: &'a Mixture, visits: &[f64]) -> Self {
+        Self::new(model, policy, &time_of_visits(model, visits), &[])
+    }
+
     /// A policy that depends on the step, with its visits to each pair over the whole horizon.
     pub fn of_steps(model: &'a FiniteModel, policy: &'a StepPolicy, visits: &[f64]) -> Self {
         let time = vec![shares(time_of_visits(model, visits))];
@@ -155,7 +160,7 @@ impl PolicyMap {
         let model = builder.finish(0).ok()?.with_variables(variables).ok()?;
         let probabilities = points.flat_map(|point| policy.at_point(point)).copied().collect();
         let table = Policy::new(model.pairs(), probabilities).ok()?.into();
-        PolicyView::new(&model, &table, &time_of_visits(&model, &[]), &[]).map(title)
+        PolicyView::of_visits(&model, &table, &[]).map(title)
     }
 }
 
