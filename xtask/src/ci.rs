@@ -16,6 +16,7 @@ pub(crate) fn run() -> Result<()> {
         "clippy",
         "--workspace",
         "--all-targets",
+        "--all-features",
         "--locked",
         "--",
         "-D",
@@ -26,19 +27,24 @@ pub(crate) fn run() -> Result<()> {
             .args(["doc", "--workspace", "--no-deps", "--lib", "--locked"])
             .env("RUSTDOCFLAGS", "-D warnings"),
     )?;
-    execute(Command::new("ruff").args(["check", "xtask", "docs"]).current_dir(root()))?;
+    let package = ["crates/cmdp-py/python", "crates/cmdp-py/tests"];
+    execute(
+        Command::new("ruff").args(["check", "xtask", "docs"]).args(package).current_dir(root()),
+    )?;
+    execute(Command::new("ruff").args(["format", "--check"]).args(package).current_dir(root()))?;
     execute(
         Command::new("mypy")
             .args(["--strict", "--ignore-missing-imports", "xtask", "docs"])
+            .args(package)
             .current_dir(root()),
     )?;
+    // Built as the tests are built, they share their work with those.
+    execute(cargo().args(["build", "--workspace", "--bins", "--examples", "--locked"]))?;
     run_documented_commands()?;
     run_examples()
 }
 
-/// Builds them as the tests are built, so that the two share their work.
 fn run_examples() -> Result<()> {
-    execute(cargo().args(["build", "--workspace", "--examples", "--locked"]))?;
     let scratch = tempfile::tempdir()?;
     for package in fs::read_dir(root().join("crates"))? {
         let folder = package?.path().join("examples");
@@ -53,21 +59,9 @@ fn run_examples() -> Result<()> {
 
 /// Runs each page's `sh` blocks that call `cmdp`, in order, beside a copy of the example files.
 fn run_documented_commands() -> Result<()> {
-    // With xtask in the build, dependencies keep the features that they were just compiled with.
-    execute(cargo().args([
-        "build",
-        "--release",
-        "--locked",
-        "--package",
-        "xtask",
-        "--package",
-        "cmdp-cli",
-        "--bin",
-        "cmdp",
-    ]))?;
     let inherited = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths(
-        [target_directory().join("release")].into_iter().chain(env::split_paths(&inherited)),
+        [target_directory().join("debug")].into_iter().chain(env::split_paths(&inherited)),
     )?;
     let mut pages = vec![root().join("README.md")];
     for folder in ["docs", "docs/algorithms"] {

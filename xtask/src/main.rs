@@ -14,7 +14,7 @@ use clap::Parser;
 enum Task {
     /// Draws the talk's figures and checks its claims.
     Reproduce(reproduce::Args),
-    /// Checks formatting, lints, rustdoc, and the docs' commands and examples. Needs ruff and mypy.
+    /// Checks formatting, lints, rustdoc, and the docs' commands and examples. `.ci/run` sets it up.
     Ci,
     /// Times the learners, the inverse and the planner beside their peers. Needs Python 3.11.
     Peers(peers::Args),

@@ -163,18 +163,8 @@ pub(crate) struct CriterionArguments {
 impl CriterionArguments {
     /// `None` leaves it to the model.
     pub(crate) fn given(&self) -> Option<Criterion> {
-        match (self.horizon, self.discount) {
-            (Some(steps), discount) => Some(Criterion::Horizon {
-                steps: steps as usize,
-                discount: discount.unwrap_or(1.0),
-            }),
-            (None, Some(discount)) => Some(Criterion::Discounted(discount)),
-            _ if self.total => Some(Criterion::Total),
-            _ if self.average || self.per.is_some() => {
-                Some(Criterion::Average { per: self.per.clone() })
-            }
-            _ => None,
-        }
+        let horizon = self.horizon.map(|steps| steps as usize);
+        cmdp_lab::chosen_criterion(self.average, self.signal(), self.total, self.discount, horizon)
     }
 
     /// The signal that it names, if any.

@@ -27,7 +27,7 @@ pub use numbers::significant;
 pub use run::{Checkpoint, MOST_RUNS, Metric, Run, Runs, Trial};
 pub use task::{
     AnyFeatures, AnyState, BusyState, Change, Description, Phase, ReferenceLine, ReferenceOptimum,
-    Task, Yardstick,
+    Task, Yardstick, chosen_criterion, goal_per,
 };
 pub use text::{columns, printable};
 pub use view::{PolicySummary, PolicyView};

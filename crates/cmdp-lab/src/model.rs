@@ -73,7 +73,8 @@ impl Model {
         Self::read(path, &[])
     }
 
-    fn read(path: &Path, terminal: &[String]) -> Result<Self, LabError> {
+    /// The same, with the states of these names [terminal](FiniteModel::set_terminal).
+    pub fn read(path: &Path, terminal: &[String]) -> Result<Self, LabError> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("drn")) {
             return Self::finite(name, read_file(path, cmdp_formats::read_drn_with_labels)?)
@@ -87,6 +88,12 @@ impl Model {
     pub fn finite(name: impl Into<String>, model: FiniteModel) -> Self {
         let (system, parameters) = (System::Finite(model), Settings::new());
         Self { name: name.into(), system, period: None, parameters, default_goal: None }
+    }
+
+    /// Gives it another name in tables and figures.
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
     }
 
     /// Makes runs begin in the state of this name.

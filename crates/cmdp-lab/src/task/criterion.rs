@@ -1,6 +1,6 @@
 //! A criterion as a learner sees it: ratios of averages for each step.
 
-use cmdp_core::{Criterion, FiniteModel, Goal, GoalError, Quantity};
+use cmdp_core::{Criterion, FiniteModel, Goal, GoalError, Quantity, Signal};
 use cmdp_envs::System;
 
 use crate::{LabError, Model};
@@ -44,13 +44,7 @@ impl Model {
                 )));
             }
         };
-        let (mut goal, known) = (goal.clone(), self.quantities());
-        let bounded = goal.constraints.iter_mut().map(|constraint| &mut constraint.signal);
-        for name in std::iter::once(&mut goal.objective).chain(bounded) {
-            let own = Quantity::find(&known, name).map_err(GoalError::from)?;
-            *name = Quantity { per: own.per.or(per), ..own }.name(&known);
-        }
-        Ok(goal)
+        Ok(goal_per(goal, &self.quantities(), per)?)
     }
 
     fn as_finite(&self) -> Option<&FiniteModel> {
@@ -58,5 +52,34 @@ impl Model {
             System::Finite(model) => Some(model),
             _ => None,
         }
+    }
+}
+
+/// The goal for each unit of the signal at position `per`. Its ratios stay as they are.
+#[doc(hidden)]
+pub fn goal_per(goal: &Goal, signals: &[Signal], per: Option<usize>) -> Result<Goal, GoalError> {
+    let mut goal = goal.clone();
+    let bounded = goal.constraints.iter_mut().map(|constraint| &mut constraint.signal);
+    for name in std::iter::once(&mut goal.objective).chain(bounded) {
+        let own = Quantity::find(signals, name)?;
+        *name = Quantity { per: own.per.or(per), ..own }.name(signals);
+    }
+    Ok(goal)
+}
+
+/// The criterion that the options of these names ask for. `None` leaves it to the model.
+#[doc(hidden)]
+pub fn chosen_criterion(
+    average: bool,
+    per: Option<&str>,
+    total: bool,
+    discount: Option<f64>,
+    horizon: Option<usize>,
+) -> Option<Criterion> {
+    match (horizon, discount) {
+        (Some(steps), _) => Some(Criterion::Horizon { steps, discount: discount.unwrap_or(1.0) }),
+        (None, Some(discount)) => Some(Criterion::Discounted(discount)),
+        _ if total => Some(Criterion::Total),
+        _ => (average || per.is_some()).then(|| Criterion::Average { per: per.map(str::to_owned) }),
     }
 }

@@ -23,6 +23,7 @@ use cmdp_plan::Solution;
 
 use crate::{Checkpoint, LabError, Model, read_file};
 pub use change::Change;
+pub use criterion::{chosen_criterion, goal_per};
 pub(crate) use describe::blend;
 pub use description::{BusyState, Description, Phase, ReferenceLine};
 pub(crate) use erased::AnyEnvironment;
