@@ -1,6 +1,7 @@
 //! The project's tasks, run as `cargo xtask TASK`.
 
 mod ci;
+mod coverage;
 mod leaderboard;
 mod overhead;
 mod peers;
@@ -20,6 +21,8 @@ enum Task {
     Peers(peers::Args),
     /// Runs every learner on every built-in, and rewrites the table in docs/leaderboard.md.
     Leaderboard,
+    /// Fits many simulated logs, and counts how often the bounds and the intervals hold.
+    Coverage(coverage::Args),
     /// Times the lab's runner beside a bare loop, or on one thread and two.
     Overhead(overhead::Args),
 }
@@ -30,6 +33,7 @@ fn main() -> anyhow::Result<()> {
         Task::Ci => ci::run(),
         Task::Peers(args) => peers::run(args),
         Task::Leaderboard => leaderboard::run(),
+        Task::Coverage(args) => coverage::run(args),
         Task::Overhead(args) => overhead::run(args),
     }
 }

@@ -135,6 +135,18 @@ impl GoalArguments {
         (is_given || model.has_default_goal()).then(|| self.resolve(model, criterion)).transpose()
     }
 
+    /// The goal as it was typed, where there is no model to complete it.
+    pub(crate) fn given(&self) -> Result<Option<Goal>, Failure> {
+        match self.objective() {
+            None if !self.subject_to.is_empty() => {
+                Err(Failure::bad_input("say which signal to maximize or minimize"))
+            }
+            goal => {
+                Ok(goal.map(|goal| self.subject_to.iter().cloned().fold(goal, Goal::subject_to)))
+            }
+        }
+    }
+
     fn objective(&self) -> Option<Goal> {
         self.maximize.as_ref().map(Goal::maximize).or(self.minimize.as_ref().map(Goal::minimize))
     }

@@ -8,7 +8,7 @@ use cmdp_plan::{Infeasibility, PlanError, Verdict};
 
 use crate::{json, output};
 
-pub(crate) const STATUSES: &str = "Exit status: 0 done, 1 a run, a solve or a write failed, 2 bad input, 3 infeasible or unbounded goal.";
+pub(crate) const STATUSES: &str = "Exit status: 0 done, 1 a run, a solve or a write failed, 2 bad input, 3 infeasible or unbounded goal, or insufficient log.";
 
 /// A message for standard error and an exit status.
 pub(crate) struct Failure {

@@ -11,7 +11,7 @@ use std::ffi::OsString;
 use clap::{Parser, Subcommand};
 use cmdp_lab::answer::json;
 
-use commands::{export, frontier, inspect, learn, list, report, run, solve};
+use commands::{export, fit, frontier, inspect, learn, list, report, run, simulate, solve};
 
 /// Solve, learn and compare on average-reward constrained MDPs.
 #[derive(Parser)]
@@ -30,6 +30,10 @@ enum Command {
     Learn(learn::Arguments),
     /// Find the best policy for a known model
     Solve(solve::Arguments),
+    /// Find a better policy from a log, with a confidence that its bounds hold
+    Fit(fit::Arguments),
+    /// Write a log of a policy on a model
+    Simulate(simulate::Arguments),
     /// Trace the exact trade-off between the objective and one signal
     Frontier(frontier::Arguments),
     /// Describe a model, and a policy on it
@@ -53,6 +57,8 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match command {
         Command::Learn(arguments) => learn::run(arguments),
         Command::Solve(arguments) => solve::run(arguments),
+        Command::Fit(arguments) => fit::run(arguments),
+        Command::Simulate(arguments) => simulate::run(arguments),
         Command::Frontier(arguments) => frontier::run(arguments),
         Command::Inspect(arguments) => inspect::run(arguments),
         Command::Run(arguments) => run::run(arguments),

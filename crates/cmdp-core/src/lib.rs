@@ -10,6 +10,7 @@ pub mod explore;
 mod features;
 mod goal;
 mod learner;
+pub mod log;
 mod model;
 mod pairs;
 mod policy;

@@ -252,6 +252,12 @@ pub enum Fault {
     /// The states are not a grid.
     #[error(transparent)]
     Grid(#[from] GridError),
+    /// A log's columns or rows cannot be taken as steps.
+    #[error("{0}")]
+    Log(String),
+    /// The rows are not a policy by names.
+    #[error(transparent)]
+    PolicyTable(#[from] cmdp_core::log::PolicyTableError),
     /// A DRN line is not what the format has at that point.
     #[error("expected {expected}, but found `{found}`")]
     Syntax {

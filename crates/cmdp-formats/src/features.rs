@@ -71,7 +71,10 @@ fn read(
     FeatureTable::new(model.pairs(), &listed).map_err(refuse)
 }
 
-fn push_sparse(rows: &mut Rows, values: impl Iterator<Item = f64>) -> Result<(), FeatureError> {
+pub(crate) fn push_sparse(
+    rows: &mut Rows,
+    values: impl Iterator<Item = f64>,
+) -> Result<(), FeatureError> {
     let (indices, entries): (Vec<u32>, Vec<f64>) =
         (0..).zip(values).filter(|(_, value)| *value != 0.0).unzip();
     Ok(rows.push(Row::Sparse(&indices, &entries))?)

@@ -12,6 +12,7 @@ mod numbers;
 pub mod plot;
 mod report;
 mod run;
+mod simulation;
 pub mod statistics;
 mod task;
 mod text;
@@ -25,6 +26,7 @@ pub use files::{FileError, destination, write_atomically};
 pub use model::{Model, read_file};
 pub use numbers::significant;
 pub use run::{Checkpoint, MOST_RUNS, Metric, Run, Runs, Trial};
+pub use simulation::Simulation;
 pub use task::{
     AnyFeatures, AnyState, BusyState, Change, Description, Phase, ReferenceLine, ReferenceOptimum,
     Task, Yardstick, chosen_criterion, goal_per,

@@ -1,79 +1,140 @@
-//! Lower confidence limits on a policy's long-run averages.
+//! Confidence limits on a ratio of a policy's long-run averages.
 
-use cmdp_core::{
-    Policy,
-    chain::{Chain, ChainError, per_pair},
-};
+use cmdp_core::{LearnError, Policy};
 
-use super::{completed::Completed, values::Values};
+use super::{chain::Chain, completed::Completed, terms::Ratio, values::Values};
 
-/// The margin on a single bound.
-const STANDARD_ERRORS: f64 = 2.0;
-/// The greatest ratio of a selection bias to a term's distance from its best that is compounded.
-const MOST_COMPOUNDING: f64 = 4.0;
+/// By the rule of three, a log may well have missed what happens this often in a run of its length.
+pub(super) const UNNOTICED_STEPS: f64 = 3.0;
 
-/// What the data say of one policy. Each list but the first is by term.
-#[derive(Clone, Debug)]
-pub(super) struct Assessment {
-    /// The stationary distribution, by node.
-    pub(super) masses: Vec<f64>,
-    pub(super) estimates: Vec<f64>,
-    pub(super) standard_errors: Vec<f64>,
-    /// How much of each estimate is due to having chosen the policy on the same data.
-    pub(super) selection_bias: Vec<f64>,
+/// What the delta method leaves out.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Correction {
+    /// How much of the estimate is due to having chosen the policy on the same data, or to the fit.
+    pub(super) bias: f64,
+    /// A standard error that adds to the delta method's.
+    pub(super) error: f64,
+    /// The factor on the delta method's, for correlation between steps.
+    pub(super) inflation: f64,
+    /// The factors on the lower and the upper margin, for the ratio's curvature.
+    pub(super) stretch: [f64; 2],
 }
 
-impl Assessment {
-    /// `chosen_by` holds the values and temperatures from which `policy` was made, if it was.
+impl Correction {
+    pub(super) const NONE: Self = Self { bias: 0.0, error: 0.0, inflation: 1.0, stretch: [1.0; 2] };
+}
+
+/// What the data say of one ratio under one policy, in the ratio's own units.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Reading {
+    pub(super) estimate: f64,
+    /// The average of the denominator.
+    pub(super) denominator: f64,
+    /// By side.
+    pub(super) standard_errors: [f64; 2],
+    /// By how much the variance would grow for each unit by which the truth is lower, or higher.
+    dispersion: [f64; 2],
+    /// By side, for each unit of the quantile, what states never seen may change.
+    beyond: [f64; 2],
+    /// The most that the time outside the data can change.
+    outside: f64,
+    /// What the ratio cannot pass.
+    range: (f64, f64),
+}
+
+/// The share of the steps that a policy takes at pairs of which the log says nothing, beyond what the
+/// logged policy would take there.
+pub(super) fn share_outside(model: &Completed<'_>, chain: &Chain) -> f64 {
+    let mut share = 0.0;
+    for (pairs, mass) in model.pairs().iter().zip(&chain.masses) {
+        let is_known = pairs.clone().any(|pair| model.is_covered(pair));
+        // A policy that was searched for takes such a pair only on its way back from a rare node.
+        let counts = !is_known || model.data.is_for_given_policy;
+        for pair in pairs.filter(|&pair| counts && !model.is_covered(pair)) {
+            let logged = if is_known { mass * model.data.baseline.shares[pair] } else { 0.0 };
+            share += (chain.occupancy[pair] - logged).max(0.0);
+        }
+    }
+    share
+}
+
+/// The share of the steps in states that the log never saw, by Good and Turing's estimate.
+pub(super) fn share_unseen(model: &Completed<'_>, chain: &Chain) -> f64 {
+    let nodes =
+        model.node_support.iter().zip(&chain.masses).take(model.data.start.unwrap_or(usize::MAX));
+    let singles = nodes.filter(|(visits, _)| model.data.is_counted() && **visits == 1.0);
+    singles.map(|(_, mass)| mass).sum()
+}
+
+impl Reading {
+    /// `chain` follows `policy`. Also returns the values of the ratio's excess over its estimate.
     pub(super) fn new(
         model: &Completed<'_>,
-        chain: &mut Chain,
-        policy: &Policy,
-        chosen_by: Option<(&Values, &[f64])>,
-    ) -> Result<Self, ChainError> {
-        chain.follow(&model.kernel, policy)?;
-        let masses = chain.stationary().to_vec();
-        let occupancy = per_pair(policy, &masses);
-        let mut found =
-            Self { masses, estimates: vec![], standard_errors: vec![], selection_bias: vec![] };
-        let terms = model.means.len();
-        for term in 0..terms {
-            let weights: Vec<f64> = (0..terms).map(|other| f64::from(other == term)).collect();
-            let values = Values::new(model, chain, policy, &weights, &[])?;
-            // The delta method.
-            let errors = values.standard_errors(model).into_iter().zip(&occupancy);
-            let variance: f64 = errors.map(|(error, share)| (share * error).powi(2)).sum();
-            // Stein's lemma: the covariance of each pair's error with its probability.
-            let mut bias = 0.0_f64;
-            if let Some((priced, temperatures)) = chosen_by {
-                for (pair, shared) in values.covariances(priced, model).into_iter().enumerate() {
-                    let slope = (1.0 - policy.probabilities()[pair]) / temperatures[pair];
-                    bias += occupancy[pair] * slope * shared / model.support[pair].max(1.0);
-                }
+        (chain, policy): (&Chain, &Policy),
+        ratio: Ratio,
+    ) -> Result<(Self, Values), LearnError> {
+        let denominator = chain.average(model, ratio.per).max(1e-30);
+        let estimate = chain.average(model, ratio.signal) / denominator;
+        let values = Values::new(model, chain, policy, ratio.above(estimate))?;
+        let (low, high) = model.data.outcomes.ranges[ratio.signal];
+        // A signal that was always 0 or always 1 may mark an event that the log is too short to show.
+        let unseen = [high == 1.0 && low == 1.0, high == 0.0 && low == 0.0].map(f64::from);
+        let [mut variances, mut dispersion, mut unseen_states] = [[0.0; 2]; 3];
+        let own_pairs = model.tries.len() - usize::from(model.data.start.is_some());
+        for (pair, (influence, tries)) in chain.influence.iter().zip(&model.tries).enumerate() {
+            let weight = influence * influence / tries.max(1.0);
+            for side in 0..2 {
+                let unseen = if pair < own_pairs { unseen[side] } else { 0.0 };
+                variances[side] += weight * values.variances[pair][side];
+                unseen_states[side] += influence * values.beyond[pair][side] / (2.0 * denominator);
+                dispersion[side] += weight * values.jumps[pair][side].max(unseen) / denominator;
             }
-            found.estimates.push(values.gain);
-            found.standard_errors.push(variance.sqrt());
-            found.selection_bias.push(bias.max(0.0));
         }
-        // A bias too large for `f64` must not reach the simplex.
-        let is_finite = found.lower_limits(1.0).iter().all(|limit| limit.is_finite());
-        if is_finite { Ok(found) } else { Err(ChainError::TooSlow) }
+        let beyond = |share: f64| (share - UNNOTICED_STEPS / model.data.steps).max(0.0);
+        let outside = beyond(share_outside(model, chain)) * values.reach()
+            + beyond(share_unseen(model, chain)) * values.reward_span;
+        // A log need not have seen a signal's extremes, so only its sign is relied on.
+        let range = (
+            if low >= 0.0 { 0.0 } else { f64::NEG_INFINITY },
+            if high <= 0.0 && low < 0.0 { 0.0 } else { f64::INFINITY },
+        );
+        let (standard_errors, outside) =
+            (variances.map(|it| it.sqrt() / denominator), outside / denominator);
+        Ok((
+            Self {
+                estimate,
+                denominator,
+                standard_errors,
+                dispersion,
+                beyond: unseen_states,
+                outside,
+                range,
+            },
+            values,
+        ))
     }
 
-    /// Each estimate less its selection bias and `caution` times its margin of error. They are taken
-    /// on a logarithmic scale, so a limit stays above 0, the worst value.
-    pub(super) fn lower_limits(&self, caution: f64) -> Vec<f64> {
-        // The more bounds there are, the likelier it is that one of them is missed.
-        let bounds = (self.estimates.len() as f64 - 1.0).max(1.0);
-        let quantile = (STANDARD_ERRORS.powi(2) + 2.0 * bounds.ln()).sqrt();
-        let limit = |(term, &estimate): (usize, &f64)| {
-            // Biases on the way to a rare event multiply, so one of that event's size is compounded.
-            let bias = self.selection_bias[term];
-            let relative = (bias / (1.0 - estimate).max(1e-300)).clamp(1e-9, MOST_COMPOUNDING);
-            let margin = caution * quantile * self.standard_errors[term]
-                + bias * relative.exp_m1() / relative;
-            if estimate > 0.0 { estimate * (-margin / estimate).exp() } else { estimate }
-        };
-        self.estimates.iter().enumerate().map(limit).collect()
+    /// The estimate less as much of its bias as stands out from the noise, by James and Stein's rule.
+    pub(super) fn corrected(&self, Correction { bias, error, .. }: Correction) -> f64 {
+        let noise = error.hypot(self.standard_errors[0].min(self.standard_errors[1]));
+        self.estimate - bias * (1.0 - (noise / bias).powi(2)).max(0.0)
+    }
+
+    /// The lower or upper limit at the normal quantile `z`.
+    ///
+    /// As in Wilson's interval, the margin is `z` standard errors at the limit and not at the
+    /// estimate, so it does not vanish where an event has not been seen.
+    pub(super) fn limit(&self, side: usize, z: f64, correction: Correction) -> f64 {
+        if z == 0.0 {
+            return self.estimate;
+        }
+        let (half, direction) = (z * z * self.dispersion[side] / 2.0, [-1.0, 1.0][side]);
+        let error = correction.error.hypot(correction.inflation * self.standard_errors[side]);
+        let margin = half
+            + half.hypot(z * error)
+            + z * self.beyond[side]
+            + (-direction * correction.bias).max(0.0);
+        let limit = self.estimate + direction * (correction.stretch[side] * margin + self.outside);
+        limit.clamp(self.range.0.min(self.estimate), self.range.1.max(self.estimate))
     }
 }

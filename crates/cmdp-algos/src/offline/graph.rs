@@ -21,6 +21,10 @@ impl Graph {
         Self(neighbours)
     }
 
+    pub(super) fn neighbours(&self, node: usize) -> impl Iterator<Item = usize> {
+        self.0[node].iter().map(|&node| node as usize)
+    }
+
     /// A source is its own parent. A node that is out of reach is a child of the first source.
     pub(super) fn search(&self, sources: impl IntoIterator<Item = usize>) -> Vec<Found> {
         let mut queue: Vec<usize> = sources.into_iter().collect();
@@ -29,7 +33,7 @@ impl Graph {
         let mut done = 0;
         while let Some(&parent) = queue.get(done) {
             let distance = found[parent].map_or(0, |found| found.distance) + 1;
-            for node in self.0[parent].iter().map(|&node| node as usize) {
+            for node in self.neighbours(parent) {
                 if found[node].is_none() {
                     found[node] = Some(Found { distance, parent });
                     queue.push(node);

@@ -2,64 +2,93 @@
 
 use cmdp_core::{LearnError, Policy};
 
-use super::{THIN_SUPPORT, completed::Completed, numerical, values::Values};
+use super::{chain::Chain, completed::Completed, numerical, values::Values};
 
 /// Probabilities below this are dropped, which keeps the chain and the written table sparse.
-const NEGLIGIBLE: f64 = 1e-9;
+const NEGLIGIBLE: f64 = 1e-7;
+/// The share of its standard error that a pair is charged.
+const CHARGE: f64 = 0.5;
+/// With this support, a pair's temperature is twice its standard error.
+const FEW_STEPS: f64 = 5.0;
 
-/// By pair, the probability under the logged policy, which is uniform where nothing is known.
-pub(super) fn logged(model: &Completed<'_>) -> Vec<f64> {
-    let mut shares = model.support.clone();
-    for (pairs, &count) in model.pairs().iter().zip(&model.node_support) {
-        let uniform = 1.0 / pairs.len() as f64;
-        shares[pairs]
-            .iter_mut()
-            .for_each(|share| *share = if count > 0.0 { *share / count } else { uniform });
-    }
-    shares
-}
-
-/// The policy `logged * exp((action value - level) / temperature)`, where each node's level makes
-/// its probabilities sum to 1. Also returns the temperatures, by pair.
+/// One step of policy iteration from `policy`, which `chain` follows.
+///
+/// Each pair is charged a part of its standard error, which steers the search towards well-known pairs. The
+/// new policy is `logged * exp((action value - level) / temperature)`, where each node's level makes
+/// its probabilities sum to 1. A pair outside the data keeps its logged probability, as in SPIBB
+/// (Laroche, Trichelair and Tachet des Combes, 2019). `caution` scales the charges and temperatures.
 pub(super) fn improve(
     model: &Completed<'_>,
-    values: &Values,
-) -> Result<(Policy, Vec<f64>), LearnError> {
-    let mut shares = logged(model);
+    (chain, policy): (&Chain, &Policy),
+    reward: &[(usize, f64)],
+    caution: f64,
+) -> Result<Policy, LearnError> {
+    let values = Values::new(model, chain, policy, reward.to_vec())?;
     let mut temperatures = values.standard_errors(model);
+    let mut charges: Vec<f64> = temperatures
+        .iter()
+        .zip(&values.beyond)
+        .map(|(error, beyond)| caution * (CHARGE * error + beyond[0]))
+        .collect();
+    if !model.data.is_counted() {
+        for pairs in
+            model.pairs().iter().filter(|pairs| !pairs.clone().any(|at| model.is_covered(at)))
+        {
+            charges[pairs].fill(caution * values.reach());
+        }
+    }
+    let mut actions = values.actions;
+    if model.projection.is_none() {
+        charges = chain.solve(model, policy, &charges)?.2;
+    }
+    actions.iter_mut().zip(charges).for_each(|(value, charge)| *value -= charge);
+    let least = 1e-12 * values.reward_span.max(f64::MIN_POSITIVE.sqrt());
     for (temperature, support) in temperatures.iter_mut().zip(&model.support) {
         // The spread of a few steps says little of their error.
-        *temperature = (*temperature * (1.0 + THIN_SUPPORT / support.max(1.0))).max(1e-12);
+        *temperature *= caution * (1.0 + FEW_STEPS / support.max(1.0));
+        *temperature = temperature.max(least);
     }
+    let mut shares = model.data.baseline.shares.clone();
+    let mut choices = Vec::new();
     for pairs in model.pairs().iter() {
-        tilt(&mut shares[pairs.clone()], &values.actions[pairs.clone()], &temperatures[pairs]);
+        choices.clear();
+        let free = pairs.filter(|&pair| model.is_covered(pair));
+        let total: f64 = free.clone().map(|pair| shares[pair]).sum();
+        choices.extend(free.clone().map(|pair| Choice {
+            // An action has probability 1 when the level is at its threshold.
+            threshold: actions[pair] + temperatures[pair] * (shares[pair] / total).ln(),
+            temperature: temperatures[pair],
+            share: 0.0,
+        }));
+        tilt(&mut choices);
+        free.zip(&choices).for_each(|(pair, choice)| shares[pair] = total * choice.share);
     }
-    Ok((Policy::new(model.pairs(), shares).map_err(numerical)?, temperatures))
+    Policy::new(model.pairs(), shares).map_err(numerical)
 }
 
-fn tilt(shares: &mut [f64], values: &[f64], temperatures: &[f64]) {
-    // An action has probability 1 when the level is at its threshold.
-    let mut thresholds: Vec<f64> =
-        (0..shares.len()).map(|a| values[a] + temperatures[a] * shares[a].ln()).collect();
-    let highest = thresholds.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    thresholds.iter_mut().for_each(|threshold| *threshold -= highest);
+struct Choice {
+    threshold: f64,
+    temperature: f64,
+    share: f64,
+}
+
+fn tilt(choices: &mut [Choice]) {
+    let highest = choices.iter().map(|choice| choice.threshold).fold(f64::NEG_INFINITY, f64::max);
     // The logarithm of the total is convex in the level, so Newton's method rises to its root.
     let (mut level, mut total) = (0.0, 1.0);
     for _ in 0..50 {
         let mut slope = 0.0;
         total = 0.0;
-        for ((share, threshold), temperature) in
-            shares.iter_mut().zip(&thresholds).zip(temperatures)
-        {
-            let exponent = (threshold - level) / temperature;
+        for Choice { threshold, temperature, share } in choices.iter_mut() {
+            let exponent = (*threshold - highest - level) / *temperature;
             *share = if exponent > NEGLIGIBLE.ln() { exponent.exp() } else { 0.0 };
             total += *share;
-            slope += *share / temperature;
+            slope += *share / *temperature;
         }
         if total < 1.001 {
             break;
         }
         level += total.ln() * total / slope;
     }
-    shares.iter_mut().for_each(|share| *share /= total);
+    choices.iter_mut().for_each(|choice| choice.share /= total);
 }

@@ -146,12 +146,12 @@ fn unseen_states_get_the_labels_that_lead_back() {
 }
 
 #[test]
-fn the_margin_is_two_standard_errors() {
+fn the_margin_is_the_normal_quantile_of_standard_errors() {
     // Each arm's error is 0.2 / sqrt(1e6), and half of the time is spent on each.
     let evidence = Evidence { label: 0, tries: 1e6, support: 1e6 };
     let safe = safe_policy(&bandit(evidence, &[[0.0, 1.0], [1.0, 0.2]]), &[0.6]).unwrap();
     let margin = 0.8 * (0.5 - safe.stationary.in_state(0)[1]);
-    assert!((1.8 * 2e-4 * 0.5_f64.sqrt()..2.1 * 2e-4).contains(&margin), "{margin}");
+    assert!((1.64 * 2e-4 * 0.5_f64.sqrt()..1.8 * 2e-4).contains(&margin), "{margin}");
 }
 
 #[test]

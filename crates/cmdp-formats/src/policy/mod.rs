@@ -87,7 +87,8 @@ impl Component {
         Ok(())
     }
 
-    /// Gives the rows of `*` to every state that has none of its own.
+    /// Gives the rows of `*` to every state that has none of its own. The actions that a state
+    /// offers share the probability of those that it does not, and without any it draws evenly.
     fn apply_defaults(
         &mut self,
         file: &str,
@@ -99,17 +100,35 @@ impl Component {
         }
         let mut listed = vec![false; model.state_count()];
         self.entries.iter().for_each(|&(pair, _)| listed[model.pairs().state_of(pair)] = true);
+        let whole: f64 = self.defaults.iter().map(|(_, entry)| entry.probability).sum();
+        let (mut is_checked, mut guesses) = (false, 0);
         for state in (0..listed.len()).filter(|&state| !listed[state]) {
+            let first = self.entries.len();
             for &(ref action, entry) in &self.defaults {
-                match finder.find_action(state, action) {
-                    Some(pair) => self.entries.push((pair, entry)),
-                    None if entry.probability == 0.0 => {}
-                    None => {
-                        let error = FormatError::new(file, finder.explain_action(state, action));
-                        return Err(error.on_line(entry.line).in_state(&model.state_name(state)));
-                    }
+                let mut is_anywhere =
+                    || (0..listed.len()).any(|other| finder.find_action(other, action).is_some());
+                // An action that no state offers is a misspelling.
+                if !is_checked && entry.probability > 0.0 && !is_anywhere() {
+                    let error = FormatError::new(file, finder.explain_action(state, action));
+                    return Err(error.on_line(entry.line).in_state(&model.state_name(state)));
                 }
+                let pair = finder.find_action(state, action).filter(|_| entry.probability > 0.0);
+                self.entries.extend(pair.map(|pair| (pair, entry)));
             }
+            is_checked = true;
+            if self.entries.len() == first {
+                guesses +=
+                    usize::from(model.pairs().of(state).len() > 1 && !model.is_terminal(state));
+                let entry = Entry { probability: 1.0, ..self.defaults[0].1 };
+                self.entries.extend(model.pairs().of(state).map(|pair| (pair, entry)));
+            }
+            let offered: f64 = self.entries[first..].iter().map(|it| it.1.probability).sum();
+            self.entries[first..].iter_mut().for_each(|it| it.1.probability *= whole / offered);
+        }
+        if guesses > 0 {
+            tracing::warn!(
+                "{file}: {guesses} states offer none of the actions of `*`, and draw evenly"
+            );
         }
         Ok(())
     }

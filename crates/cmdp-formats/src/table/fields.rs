@@ -80,21 +80,13 @@ impl Fields {
         Ok(true)
     }
 
-    /// Without quotes the parser can take a whole line at once, and each field is a piece of it.
+    /// Without quotes, each field is a piece of the line.
     fn add_plain(&mut self, line: &str) {
-        let parser = self.parser.get_or_insert_with(|| parser(self.separator));
-        let (mut rest, mut start, mut ends) = (line.as_bytes(), 0, [0; 16]);
         self.text.push_str(line);
-        self.unquoted.resize(line.len(), 0);
-        while !rest.is_empty() {
-            let (_, read, _, count) = parser.read_record(rest, &mut self.unquoted, &mut ends);
-            for end in &ends[..count] {
-                // The parser counts the bytes without the separators.
-                let end = end + self.spans.len();
-                self.spans.push(trimmed(line, start..end));
-                start = end + 1;
-            }
-            rest = &rest[read..];
+        let mut start = 0;
+        for end in memchr::memchr_iter(self.separator, line.as_bytes()) {
+            self.spans.push(trimmed(line, start..end));
+            start = end + 1;
         }
         self.spans.push(trimmed(line, start..line.len()));
     }

@@ -3,6 +3,7 @@
 mod fields;
 mod header;
 mod marks;
+mod records;
 mod variables;
 mod writer;
 
@@ -14,6 +15,7 @@ use fields::Fields;
 pub(crate) use header::Schema;
 use header::{ABSENT, Header};
 use marks::Marks;
+pub(crate) use records::Records;
 pub(crate) use variables::StateColumns;
 pub use writer::TableWriter;
 
@@ -251,6 +253,9 @@ impl<'a> Table<'a> {
     #[cold]
     pub(crate) fn fault(&self, fault: impl Into<Fault>) -> FormatError {
         let error = FormatError::new(self.lines.file(), fault).on_line(self.line);
+        if self.header.keys.len() <= ACTION {
+            return error;
+        }
         match (self.text(STATE), self.text(ACTION)) {
             ("", _) => error,
             (state, "") => error.in_state(state),

@@ -114,11 +114,11 @@ fn a_star_is_every_state_that_is_not_listed() {
     let read = |rows: &str| policy(&format!("state,action,probability\n{rows}"), &machine());
     assert_eq!(read("*,run,1\n"), Ok(vec![1.0, 1.0, 0.0]));
     assert_eq!(read("*,repair,0.5\n*,run,0.5\ngood,run,1\n"), Ok(vec![1.0, 0.5, 0.5]));
-    let refusal = read("*,repair,1\n").unwrap_err();
-    assert!(
-        refusal.starts_with("p.csv, line 2, state `good`: unknown action `repair`"),
-        "{refusal}"
-    );
+    // A state leaves out the actions that it does not offer, but some state must offer each.
+    assert_eq!(read("*,repair,0.5\n*,run,0.5\n"), Ok(vec![1.0, 0.5, 0.5]));
+    assert_eq!(read("*,repair,1\n"), Ok(vec![1.0, 0.0, 1.0]));
+    let refusal = read("*,mend,1\n").unwrap_err();
+    assert!(refusal.starts_with("p.csv, line 2, state `good`: unknown action `mend`"), "{refusal}");
 
     let starred = self::read("state,action,next_state,probability\n*,a,b,1\nb,a,*,1\n").unwrap();
     let refusal = policy("state,action,probability\n*,a,1\n", &starred).unwrap_err();

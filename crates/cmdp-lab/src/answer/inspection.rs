@@ -121,6 +121,20 @@ pub fn read_policy(
         }
         _ => cmdp_formats::read_policy(file, name, model).map(|policy| (policy, None)),
     })
+    .or_else(|error| interpolated(path, model, criterion).ok_or(error))
+}
+
+/// A policy on a grid of its own over the model's variables, as a fit writes.
+fn interpolated(path: &Path, model: &FiniteModel, criterion: &Criterion) -> Option<GivenPolicy> {
+    /// A shorter file is more likely a table with a mistake in it.
+    const FEWEST_POINTS: usize = 32;
+    let is_possible = path.is_file() && !matches!(criterion, Criterion::Horizon { .. });
+    model.variable_table().filter(|_| is_possible)?;
+    let table = read_file(path, cmdp_formats::read_policy_table).ok()?;
+    table.grid().filter(|policy| policy.grid().point_count() >= FEWEST_POINTS)?;
+    let policy = table.on_model(model).ok()?;
+    tracing::warn!("{}: its rows are not the model's states, and are interpolated", path.display());
+    Some((policy.into(), None))
 }
 
 /// The features of the system that `model` lists, or else one for each pair.

@@ -1,11 +1,13 @@
 //! The planner's answers as text, JSON and figures, for the command line and Python alike.
 
 mod curve;
+mod fit;
 mod inspection;
 pub mod json;
 
 use cmdp_core::{Criterion, FiniteModel, Goal, Quantity};
 pub use curve::Curve;
+pub use fit::{fit_answer, fit_map, fit_summary};
 pub use inspection::{GivenPolicy, Inspection, default_features, read_policy};
 
 /// Digits in the numbers that people read. JSON has them all.

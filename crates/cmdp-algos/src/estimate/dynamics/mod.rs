@@ -5,6 +5,7 @@
 //! and the fit, with its residuals as noise, is laid on a grid. That is a true Markov chain.
 
 mod chain;
+pub(crate) mod logged;
 mod nodes;
 mod noise;
 mod points;
