@@ -13,6 +13,7 @@ pages! {
     readme "README.md"
     criteria "docs/criteria.md"
     embedding "docs/embedding.md"
+    fit "docs/fit.md"
     lab "docs/lab.md"
     models "docs/models.md"
     planner "docs/planner.md"

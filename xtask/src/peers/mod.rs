@@ -4,6 +4,7 @@ mod criteria;
 mod hard_goals;
 mod inverse;
 mod learning;
+mod logs;
 mod planning;
 mod python;
 mod race;
@@ -51,6 +52,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let mut rows: Vec<Row> =
         learning::rows().into_iter().chain(inverse::rows()).chain(planning::rows()).collect();
     rows.extend(criteria::rows());
+    rows.extend(logs::rows());
     for given in args.drn.chunks(2) {
         rows.push(planning::file_row(given[0].as_ref(), &given[1])?);
     }

@@ -18,6 +18,8 @@ pub(super) struct Peer {
 
 pub(super) const HIGHS: Peer =
     Peer { script: "solve_highs", packages: "highspy==1.16.1 scipy>=1.12" };
+pub(super) const PANDAS: Peer =
+    Peer { script: "fit_pandas", packages: "highspy==1.16.1 scipy>=1.12 pandas>=2.2" };
 pub(super) const STORM: Peer = Peer { script: "solve_storm", packages: "stormpy==2.0.0" };
 pub(super) const QUANTECON: Peer =
     Peer { script: "solve_quantecon", packages: "quantecon==0.11.4" };

@@ -23,7 +23,9 @@ pub(super) fn wanted(
             let untaken = chain.masses[node] - chain.occupancy[pair];
             let hope = (values.actions[pair] - values.gain + errors[pair]).max(0.0);
             let other = match (may_change, model.is_covered(pair)) {
-                (true, _) => untaken * hope,
+                (true, true) => untaken * hope,
+                // The state may not even offer it.
+                (true, false) => 0.0,
                 (false, true) => 0.0,
                 (false, false) => chain.occupancy[pair] * reach,
             };

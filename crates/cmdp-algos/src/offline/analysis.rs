@@ -297,7 +297,7 @@ impl Analysis<'_> {
         oracle.chain.follow(model, &policy)?;
         let (chain, is_given) = (&oracle.chain, self.input.policy.is_some());
         let outside = if values.is_some() { 0.0 } else { share_outside(model, chain) };
-        if outside * model.data.steps > UNNOTICED_STEPS || (is_given && outside > 0.01) {
+        if outside > 0.01 || (is_given && outside * model.data.steps > UNNOTICED_STEPS) {
             notes.push(format!(
                 "The policy leaves the data: {:.2}% of its steps take an action that the log never shows in that state.",
                 100.0 * outside

@@ -1,6 +1,6 @@
 //! Confidence limits on a ratio of a policy's long-run averages.
 
-use cmdp_core::{LearnError, Policy};
+use cmdp_core::{LearnError, Policy, chain::span};
 
 use super::{chain::Chain, completed::Completed, terms::Ratio, values::Values};
 
@@ -91,7 +91,7 @@ impl Reading {
             }
         }
         let beyond = |share: f64| (share - UNNOTICED_STEPS / model.data.steps).max(0.0);
-        let outside = beyond(share_outside(model, chain)) * values.reach()
+        let outside = beyond(share_outside(model, chain)) * (high - low + span(&values.bias))
             + beyond(share_unseen(model, chain)) * values.reward_span;
         // A log need not have seen a signal's extremes, so only its sign is relied on.
         let range = (

@@ -47,7 +47,7 @@ pub(crate) fn safe_policy(model: &Model, bounds: &[f64]) -> Result<SafePolicy, L
     let mut found = search(&mut oracle)?;
     for caution in CAUTIONS {
         if !found.table.keeps_bounds() {
-            oracle.quantile = caution * z;
+            oracle.set_quantile(caution * z);
             found = search(&mut oracle)?;
         }
     }

@@ -172,6 +172,12 @@ impl<'a> Oracle<'a> {
         worths.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |best| best.1)
     }
 
+    /// Goes on at another quantile, on which the corrections depend.
+    pub(super) fn set_quantile(&mut self, quantile: f64) {
+        self.quantile = quantile;
+        self.candidates.iter_mut().for_each(|candidate| candidate.corrections = None);
+    }
+
     fn level(&self) -> f64 {
         self.terms[0].level
     }
@@ -210,7 +216,8 @@ impl<'a> Oracle<'a> {
                 continue;
             };
             let policy = policy.clone();
-            if self.quantile > 0.0 && !is_fitted && position > 0 {
+            let is_known = position == 0 || self.candidates[position].optimism.is_some();
+            if self.quantile > 0.0 && !is_fitted && !is_known {
                 let folds = self.folds.get_or_insert_with(|| Folds::new(self.model));
                 let reward = Term::priced(&self.terms, weights);
                 let optimism = folds.optimism((self.model, &mut self.chain), &policy, &reward)?;
@@ -272,7 +279,7 @@ impl<'a> Oracle<'a> {
                 let is_bounded = self.terms[1..].iter().any(|term| term.ratio == ratio);
                 let factor = if is_bounded { 1.0 } else { OTHER_ERROR };
                 (
-                    (1.0 + BIAS_GROWTH * (self.quantile - 1.0).max(0.0))
+                    self.quantile.min(1.0 + BIAS_GROWTH * (self.quantile - 1.0))
                         * biases.iter().sum::<f64>(),
                     factor * dot(&biases, &biases).sqrt(),
                 )

@@ -20,6 +20,9 @@ const FOLDS: usize = 5;
 /// The folds are drawn again, up to this often, while all of them together have few outcomes.
 const MOST_REPEATS: usize = 8;
 const FEW_OUTCOMES: usize = 5000;
+/// A fold's policy may settle where this one never goes, which says nothing of this one's bias. So a
+/// pair's weight grows by at most this multiple of its node's mass.
+const MOST_GROWTH: f64 = 3.0;
 /// It limits the factor by which one outcome's probability is tilted, as its logarithm.
 const MOST_TILT: f64 = 3.0;
 
@@ -58,7 +61,12 @@ impl<'a> Folds<'a> {
         let mut by_outcome = vec![0.0; model.shares.len()];
         let mut by_noise = vec![0.0; outcomes.noise_count()];
         chain.follow(model, policy)?;
-        let usual = chain.influence.clone();
+        let (usual, mut most) = (chain.influence.clone(), vec![f64::INFINITY; model.tries.len()]);
+        for (pairs, mass) in
+            model.pairs().iter().zip(&chain.masses).filter(|_| model.data.is_counted())
+        {
+            most[pairs].fill(MOST_GROWTH * mass);
+        }
         for Training { model: training, errors } in &self.0 {
             chain.follow(training, policy)?;
             let improved = improve(training, (chain, policy), reward, 1.0)?;
@@ -67,7 +75,9 @@ impl<'a> Folds<'a> {
             chain.follow(training, &improved)?;
             for (pair, &kept) in training.tries.iter().enumerate().filter(|it| *it.1 > 0.0) {
                 // At the usual weights the differences have a mean of 0, and only add noise.
-                let weight = (chain.influence[pair] - usual[pair]) * model.tries[pair] / kept
+                let weight = (chain.influence[pair] - usual[pair]).min(most[pair])
+                    * model.tries[pair]
+                    / kept
                     * (FOLDS - 1) as f64
                     / self.0.len() as f64;
                 for outcome in outcomes.of(pair) {

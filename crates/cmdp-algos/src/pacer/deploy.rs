@@ -13,12 +13,15 @@ use super::{
 use crate::{
     estimate::{
         Counts, Estimator, Scale,
-        dynamics::{GridModel, MOST_VARIABLES, read_state},
+        dynamics::{GridModel, MOST_VARIABLES, Steps, read_state},
         position_of, unindexed,
     },
     observer::{Seen, scratch_for},
     offline::{SafePolicy, THIN_SUPPORT, numerical, safe_policy},
 };
+
+/// The mean tries of a pair from which counts serve better than fitted dynamics.
+const AMPLE_TRIES: f64 = 2000.0;
 
 #[derive(Clone, Debug)]
 pub(super) enum Deployed {
@@ -91,6 +94,13 @@ impl Deployed {
                 .and_then(|table| Some((table, table.variable_table()?)))
             {
                 Some(table) => {
+                    // A fit is off at a table's edges, which ample counts are not.
+                    if let Steps::Table(counts) = &fitted.dynamics.steps {
+                        let pairs = counts.states().map(|state| table.0.pairs().of(state).len());
+                        if schedule.steps as f64 >= AMPLE_TRIES * pairs.sum::<usize>() as f64 {
+                            return Self::from_counts(counts, features, scale, &bounds);
+                        }
+                    }
                     let mut estimate = fitted.dynamics.estimate(features, scale)?;
                     // Only a pair's own steps vouch for it. The fit's errors are shared between
                     // pairs, and the grid's edge looks like a wall that the system does not have.

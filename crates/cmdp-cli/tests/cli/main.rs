@@ -4,6 +4,7 @@ mod changes;
 mod criteria;
 mod files;
 mod learning;
+mod logs;
 mod planning;
 #[cfg(unix)]
 mod resuming;

@@ -5,6 +5,7 @@ mod episodes;
 mod features;
 mod fuzz;
 mod grid_policy;
+mod log;
 mod model;
 mod policy;
 mod round_trip;

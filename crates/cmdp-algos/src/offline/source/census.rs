@@ -15,7 +15,7 @@ pub(in crate::offline) struct Census {
     /// By the tally's pair: its state, its action, and its tries.
     pub(super) pairs: Vec<(usize, usize, f64)>,
     /// By state.
-    visits: Vec<f64>,
+    pub(super) visits: Vec<f64>,
     steps: f64,
     actions: usize,
 }
@@ -67,9 +67,8 @@ impl Census {
         self.unrestricted().into_iter().all(|is_unrestricted| is_unrestricted)
     }
 
-    /// The usual actions that every state may offer. Where there is none, it is all the usual
-    /// ones, and `false`.
-    pub(super) fn common_actions(&self) -> (Vec<u32>, bool) {
+    /// The usual actions that every state may offer. Where there is none, it is all the usual ones.
+    pub(super) fn common_actions(&self) -> Vec<u32> {
         let mut shares = vec![0.0; self.actions];
         for &(state, action, tries) in &self.pairs {
             shares[action] += tries / self.visits[state] / self.visits.len() as f64;
@@ -81,6 +80,6 @@ impl Census {
         let is_common =
             |&action: &u32| unrestricted[action as usize] && shares[action as usize] >= LEAST_SHARE;
         let common: Vec<u32> = usual.iter().copied().filter(is_common).collect();
-        if common.is_empty() { (usual, false) } else { (common, true) }
+        if common.is_empty() { usual } else { common }
     }
 }

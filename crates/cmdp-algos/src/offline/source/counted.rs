@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use super::{Census, Input, Places, Source, find_state, joined};
 use crate::offline::{
-    FitError,
+    FitError, THIN_SUPPORT,
     empirical::{Empirical, Estimator, Evidence, Outcomes},
     projection::CONSTANTS,
     residuals::Located,
@@ -104,7 +104,7 @@ pub(in crate::offline) fn count<'a>(
     for position in 0..tally.transition_count() {
         members[tally.transitions(position).pair].push(position);
     }
-    let (common, are_everywhere) = census.common_actions();
+    let (common, is_uniform) = (census.common_actions(), census.is_uniform());
     match features {
         Some(features) => add_listed(input, features, (&mut states, &mut actions), &mut offers)?,
         None => {
@@ -114,13 +114,18 @@ pub(in crate::offline) fn count<'a>(
                 |name| actions.iter().position(|known| known == name).expect("it was added");
             let labels: Vec<usize> =
                 input.policy.iter().flat_map(|it| it.actions()).map(label).collect();
-            for (state, own) in states.iter().zip(&mut offers) {
+            for ((state, own), &visits) in states.iter().zip(&mut offers).zip(&census.visits) {
                 let asked = probabilities
                     .as_ref()
                     .and_then(|of| of(&input.cells(state)).ok())
                     .unwrap_or_default();
                 let asked = labels.iter().zip(asked).filter(|it| it.1 > 0.0).map(|it| *it.0);
-                let borrowed = if are_everywhere || own.is_empty() { &common[..] } else { &[] };
+                // An action that a state may not offer is risked only where it has shown few of its own.
+                let borrowed = if (is_uniform && visits < THIN_SUPPORT) || own.is_empty() {
+                    &common[..]
+                } else {
+                    &[]
+                };
                 for label in borrowed.iter().map(|&label| label as usize).chain(asked) {
                     if own.iter().all(|offer| offer.label != label) {
                         own.push(Offer { label, tried: None, row: usize::MAX });
