@@ -128,7 +128,9 @@ impl Reading {
         if z == 0.0 {
             return self.estimate;
         }
-        let (half, direction) = (z * z * self.dispersion[side] / 2.0, [-1.0, 1.0][side]);
+        // Under a quantile of 1, where a learner has given up its confidence, unseen events fade fastest.
+        let dispersion = z.min(1.0).powi(2) * self.dispersion[side];
+        let (half, direction) = (z * z * dispersion / 2.0, [-1.0, 1.0][side]);
         let error = correction.error.hypot(correction.inflation * self.standard_errors[side]);
         let margin = half
             + half.hypot(z * error)
