@@ -216,6 +216,23 @@ impl Rows {
         }
     }
 
+    /// A copy of the rows at these positions.
+    pub fn select(&self, positions: &[usize]) -> Self {
+        let mut chosen = Self { len: positions.len(), ..Self::new(self.layout, self.width) };
+        for &position in positions {
+            match self.row(position) {
+                Row::OneHot(index) => chosen.indices.push(index as u32),
+                Row::Sparse(indices, values) => {
+                    chosen.indices.extend_from_slice(indices);
+                    chosen.values.extend_from_slice(values);
+                    chosen.starts.push(chosen.indices.len());
+                }
+                Row::Dense(values) => chosen.values.extend_from_slice(values),
+            }
+        }
+        chosen
+    }
+
     /// Every row in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
         (0..self.len).map(|index| self.row(index))

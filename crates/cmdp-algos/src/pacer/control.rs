@@ -56,12 +56,14 @@ impl Control {
         }
         let is_failing = self.steering.steer(&self.plan, &self.queues)
             || self.progress.falls_short(&self.queues);
+        // The model has led the run where it was wrong, and the steps there will correct it.
+        let is_behind = self.steering.is_falling_behind(&self.queues);
         let mut is_outdated = false;
         let mut is_urgent = self.method.needs_plan();
         match &mut self.method {
             Method::Tabular(tabular) => {
                 let table = features.table().ok_or_else(unindexed)?;
-                is_urgent |= tabular.is_overspending(&self.queues);
+                is_urgent |= is_behind;
                 if let Some((state, wants_plan)) = tabular.back_up(table, self.steering.following) {
                     self.cache.forget(state);
                     is_outdated |= wants_plan;
@@ -76,8 +78,7 @@ impl Control {
             method => {
                 is_outdated |=
                     method.counts().is_some_and(|counts| counts.outdated.take().is_some());
-                // The fit has led the run where it was wrong, and the steps there will correct it.
-                is_urgent |= self.steering.is_falling_behind(&self.queues);
+                is_urgent |= is_behind;
             }
         }
         if self.schedule.is_due(is_outdated, is_failing) || is_urgent {
@@ -131,6 +132,9 @@ impl Control {
         self.queues.shift = self.progress.shift(problem, &self.queues, steps);
         let scale = self.queues.scale(problem);
         self.queues.rescale(problem, &scale, steps, &self.steering.bands);
+        if self.plan.feasible {
+            self.queues.note_prices(&self.plan.prices, self.schedule.share_since_plan());
+        }
         let request = Self::request(
             (&self.plan, &self.queues, &self.schedule),
             self.exploration,

@@ -16,7 +16,9 @@ use crate::estimate::{
 };
 
 /// The bonus of a pair, in units of its novelty times the root of the steps.
-const OPTIMISM: f64 = 0.01;
+const OPTIMISM: f64 = 0.005;
+/// Added to each axis's share of the greatest roughness, since a coarse axis hides its own.
+const LEAST_ROUGHNESS: f64 = 0.3;
 /// The most probabilities to which a policy that is handed out is refined.
 const MOST_TABULATED: f64 = 2e5;
 
@@ -99,7 +101,7 @@ impl Policies {
         let size = |axes: &Vec<Vec<f64>>| {
             axes.iter().map(|axis| axis.len() as f64).product::<f64>() * actions as f64
         };
-        let axes = [8, 4, 2].into_iter().map(refine).find(|axes| size(axes) <= MOST_TABULATED);
+        let axes = (2..=8).rev().map(refine).find(|axes| size(axes) <= MOST_TABULATED);
         let grid = Grid::new(axes.unwrap_or_else(|| coarse.to_vec()))?;
         let mut probabilities = vec![0.0; grid.point_count() * actions];
         for (point, row) in probabilities.chunks_exact_mut(actions).enumerate() {
@@ -164,7 +166,7 @@ impl Fitted {
             let evaluate =
                 |mdp: &mut Mdp, policy: &Vec<u32>| mdp.evaluate(policy, &request.weights);
             let solved = plan::solve(&mut mdp, (&carried, evaluate), request, tolerance);
-            *work += mdp.work;
+            *work += mdp.work();
             let solved = solved?;
             advantages.clear();
             for policy in &solved.policies {
@@ -183,14 +185,15 @@ impl Fitted {
             occupancy.clone_from(&solved.central.occupancy);
             Ok(solved.plan)
         })?;
-        // A plan's work grows faster than its nodes.
-        self.dynamics.most_nodes = nodes.len() as f64 * (request.work / *work).powf(0.7);
+        // A plan's work grows up to as fast as the square of its nodes.
+        self.dynamics.most_nodes = nodes.len() as f64 * (request.work / *work).sqrt().min(2.0);
         *work += fitting;
         let visits = normalised((0..nodes.len()).map(|node| model.visits(node)).collect());
         occupancy.iter_mut().zip(visits).for_each(|(share, visits)| *share += visits);
         let roughness = nodes.roughness(&values, &occupancy);
         let most = roughness.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
-        self.dynamics.roughness = roughness.iter().map(|own| own / most + f64::EPSILON).collect();
+        self.dynamics.roughness =
+            roughness.iter().map(|own| own / most + LEAST_ROUGHNESS).collect();
         tracing::trace!(sizes = ?nodes.grid.axes().iter().map(Vec::len).collect::<Vec<_>>(), edges = model.edge_count(), fitting, "grid");
         let labels = model.evidence.iter().map(|evidence| evidence.label).collect();
         self.policies = Some(Policies { nodes, first_pair: model.first_pair, labels, advantages });

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use cmdp_core::LearnError;
 use cmdp_linalg::{
     dot,
-    sparse::{Flows, Laplacian, SolveError},
+    sparse::{Precision, Resolvent, SolveError},
 };
 use cmdp_plan::{BestResponse, Column};
 
@@ -17,8 +17,8 @@ use crate::estimate::Model;
 const HORIZON_EXPONENT: f64 = 0.85;
 /// See [`tolerance`].
 const TOLERANCE: f64 = 0.004;
-/// Where values are found by iteration, their relative accuracy.
-const ACCURACY: f64 = 1e-7;
+/// A factorisation costs about as much as this many sweeps for each root of the nodes.
+const SWEEPS_PER_ROOT: usize = 3;
 /// The most improvements that go into one best response.
 const MOST_IMPROVEMENTS: usize = 50;
 
@@ -74,10 +74,12 @@ pub(super) struct Mdp {
     /// The policy that `system` stands for, and its column if that has been worked out.
     policy: Vec<u32>,
     latest: Option<Candidate>,
-    system: Laplacian,
-    spare: Flows,
-    /// Operations so far, each weighted by about its nanoseconds.
-    pub(super) work: f64,
+    system: Resolvent,
+    /// The last solutions, from which iteration starts.
+    visits: Vec<f64>,
+    values: Vec<f64>,
+    /// Operations so far outside `system`, each weighted by about its nanoseconds.
+    work: f64,
 }
 
 impl Pairs for Mdp {
@@ -128,16 +130,22 @@ impl Mdp {
             ),
             policy: Vec::new(),
             latest: None,
-            system: Laplacian::default(),
-            spare: Flows::default(),
+            system: Resolvent::with_most_sweeps(SWEEPS_PER_ROOT * model.node_count().isqrt()),
+            visits: Vec::new(),
+            values: vec![0.0; model.node_count()],
             work: (20 * (model.edge_count() + model.terms * model.pair_count())) as f64,
         };
-        mdp.system.set_tolerance(ACCURACY);
+        mdp.visits.clone_from(&mdp.start);
         for node in 0..model.node_count() {
             optimism(node, &mut mdp);
             mdp.first_pair.push(mdp.first_edge.len() - 1);
         }
         mdp
+    }
+
+    /// About the nanoseconds that it has taken.
+    pub(super) fn work(&self) -> f64 {
+        self.work + 2.0 * self.system.cost()
     }
 
     #[inline]
@@ -154,17 +162,17 @@ impl Mdp {
             return Ok(());
         }
         (self.policy, self.latest) = (policy.to_vec(), None);
-        let mut flows = std::mem::take(&mut self.spare);
-        flows.clear();
-        for node in 0..policy.len() {
-            self.edges(self.pair(node))
-                .iter()
-                .for_each(|&(to, chance)| flows.push(to as usize, chance));
-            flows.end_node(1.0 - self.discount);
-        }
-        self.spare = self.system.refactor(flows).map_err(failed)?;
-        self.work += 1000.0 + 150.0 * policy.len() as f64 + 8.0 * self.system.cost();
-        Ok(())
+        let mut system = std::mem::take(&mut self.system);
+        let rebuilt = system.rebuild(|flows| {
+            for node in 0..policy.len() {
+                let edges = self.edges(self.pair(node)).iter();
+                edges.for_each(|&(to, chance)| flows.push(to as usize, chance));
+                flows.end_node(1.0 - self.discount);
+            }
+        });
+        self.system = system;
+        self.work += 1000.0 + 150.0 * policy.len() as f64;
+        rebuilt.map_err(failed)
     }
 
     /// Each pair's weighted terms, less `gain`.
@@ -172,17 +180,6 @@ impl Mdp {
         let weigh =
             |terms: &[f64]| terms.iter().zip(weights).fold(-gain, |sum, (term, w)| sum + term * w);
         self.rewards.chunks_exact(weights.len() + 1).map(weigh).collect()
-    }
-
-    /// Solves for the present policy's values, from the guess in `values`.
-    fn solve(
-        &mut self,
-        reward: impl Fn(usize) -> f64,
-        values: &mut [f64],
-    ) -> Result<(), LearnError> {
-        let rewards: Vec<_> = (0..values.len()).map(|node| reward(self.pair(node))).collect();
-        self.work += 50.0 * values.len() as f64 + 2.0 * self.system.cost();
-        self.system.solve(&rewards, values).map_err(failed)
     }
 
     /// The present policy's occupancy, and its average of each term and of the bonus.
@@ -193,11 +190,12 @@ impl Mdp {
                 averages.iter().copied().chain([payload.bonus]).collect(),
             ));
         }
-        let (width, mut visits) = (self.bonus_shares.len() + 1, self.start.clone());
-        visits.iter_mut().for_each(|guess| *guess /= 1.0 - self.discount);
-        self.system.solve_transposed(&self.start, &mut visits).map_err(failed)?;
-        self.work += (50 + 2 * width) as f64 * visits.len() as f64 + 2.0 * self.system.cost();
-        let (occupancy, mut averages) = (normalised(visits), vec![0.0; width]);
+        // The sweeps measure a change against the horizon, so the error is far below this.
+        let precision = Precision { error: 0.1, rare: (self.start.len() as f64).recip() };
+        self.system.visits(&self.start, &mut self.visits, precision).map_err(failed)?;
+        let width = self.bonus_shares.len() + 1;
+        self.work += (50 + 2 * width) as f64 * self.visits.len() as f64;
+        let (occupancy, mut averages) = (normalised(self.visits.clone()), vec![0.0; width]);
         for (node, share) in occupancy.iter().enumerate() {
             let rewards = &self.rewards[self.pair(node) * width..];
             averages.iter_mut().zip(rewards).for_each(|(sum, reward)| *sum += share * reward);
@@ -219,19 +217,19 @@ impl Mdp {
         }
         let (occupancy, mut averages) = self.averages()?;
         let bonus = averages.pop().unwrap_or(0.0);
-        let (gain, mut values) = (dot(&averages, weights), vec![0.0; policy.len()]);
-        let width = weights.len() + 1;
-        let rewards = std::mem::take(&mut self.rewards);
-        let solved = self
-            .solve(|pair| dot(&rewards[pair * width..][..width - 1], weights) - gain, &mut values);
-        self.rewards = rewards;
-        solved?;
+        let (gain, width) = (dot(&averages, weights), weights.len() + 1);
+        let reward =
+            |node| dot(&self.rewards[self.pair(node) * width..][..width - 1], weights) - gain;
+        let rewards: Vec<_> = (0..policy.len()).map(reward).collect();
+        let system = (&rewards[..], &mut self.values[..]);
+        self.system.improve(system, self.tolerance / 30.0, None).map_err(failed)?;
+        self.work += 50.0 * policy.len() as f64;
         let evaluated = Evaluated {
             actions: policy.to_vec(),
             occupancy,
             weights: weights.to_vec(),
             gain,
-            values,
+            values: self.values.clone(),
             bonus,
         };
         Ok(self.latest.insert(Column { averages, payload: Rc::new(evaluated) }).clone())

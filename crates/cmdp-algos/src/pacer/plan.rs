@@ -15,6 +15,8 @@ const COVER: f64 = 0.3;
 const TILT: f64 = 0.05;
 /// The least worth, as a share of the objective's range, of one standard deviation of a constraint in debt.
 const LEAST_SLOPE: f64 = 0.01;
+/// In debt, a slope gains this many times what its multiplier lacks of the usual one.
+const STIFFNESS: f64 = 3.0;
 /// The price of a bound that is missed, at which the objective only breaks ties.
 const MISSED_PRICE: f64 = 1e3;
 
@@ -171,6 +173,12 @@ pub(super) fn solve<S: Solver, P>(
     mixer.columns.push(solver.respond(&request.weights)?);
     let mix = mixer.solve(solver, bounds)?;
     let mut prices = prices(&mix, &bounds[..queues.priced], request.steps);
+    // An optimistic model may promise states in which the bounds cost nothing. Its multipliers
+    // would then leave the way there unpriced.
+    for (j, price) in prices.iter_mut().enumerate().filter(|(j, _)| queues.backlog(*j) > 0.0) {
+        let usual = queues.queues[j].usual_price * scale.width(1 + j) / scale.width(0);
+        price.slope = price.slope.max(usual + STIFFNESS * (usual - price.base));
+    }
     prices.resize(bounds.len(), Price { base: 0.0, slope: 0.0 });
     let central = solver.respond(&with_objective(prices.iter().map(|price| price.base)))?.payload;
     let (mut columns, mut reached) = (Vec::new(), vec![0.0; mix.averages.len()]);
@@ -299,7 +307,10 @@ pub(super) fn explore(
     };
     let bonus_shares =
         (0..weights.len()).map(|term| f64::from(term > 0 && is_missed(term))).collect();
-    match attempt(&Request { weights, bonus_shares, affordable: 1.0, ..request.clone() }) {
+    // The longer the run fails, the likelier it is that the model overlooks something.
+    let backlogs = (0..request.queues.priced).map(|constraint| request.queues.backlog(constraint));
+    let affordable = 1.0 + backlogs.fold(1.0, f64::max).ln();
+    match attempt(&Request { weights, bonus_shares, affordable, ..request.clone() }) {
         // The caller still holds the first attempt's policies.
         Err(LearnError::Numerical(_)) => Ok(plan),
         second => second,

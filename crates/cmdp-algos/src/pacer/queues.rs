@@ -14,6 +14,8 @@ const BUDGET_TOLERANCE: f64 = 0.1;
 pub(super) const USUAL_BACKLOG: f64 = 0.5;
 /// A debt may first exceed that by what chance runs up in this many steps, so that a run can start.
 const GRACE: f64 = 250_000.0;
+/// The share of the budget so far that may be kept in reserve. It also uses up the grace.
+const MOST_RESERVE: f64 = 0.25;
 /// The steps whose budget counts in advance. Without them the first errors would set huge prices.
 const ADVANCE: f64 = 2000.0;
 
@@ -46,6 +48,13 @@ pub(super) struct Queue {
     pub(super) forfeited: f64,
     /// The debt that is a backlog of 1, as of the last plan.
     pub(super) tolerance: f64,
+    /// The least debt so far, and the most that it has ever risen from its least.
+    pub(super) least: f64,
+    pub(super) drawdown: f64,
+    /// The surplus to keep against another such rise, as of the last plan.
+    pub(super) reserve: f64,
+    /// The multiplier's mean over time.
+    pub(super) usual_price: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -68,7 +77,16 @@ impl VirtualQueues {
     pub(super) fn new(problem: &Problem, margin: f64) -> Self {
         let account =
             |&term| Account { term, total: 0.0, logged: 0.0, extremes: (f64::MAX, f64::MIN) };
-        let queue = |&bound| Queue { bound, carried: 0.0, forfeited: 0.0, tolerance: 1.0 };
+        let queue = |&bound| Queue {
+            bound,
+            carried: 0.0,
+            forfeited: 0.0,
+            tolerance: 1.0,
+            least: 0.0,
+            drawdown: 0.0,
+            reserve: 0.0,
+            usual_price: 0.0,
+        };
         Self {
             accounts: problem.terms().iter().map(account).collect(),
             queues: problem.unit_bounds().iter().map(queue).collect(),
@@ -125,22 +143,25 @@ impl VirtualQueues {
         self.required(constraint) - self.accounts[1 + constraint].total
     }
 
-    /// The debt with the margin, in units of its tolerance.
+    /// The debt with the margin and the reserve, in units of its tolerance.
     #[inline]
     pub(super) fn backlog(&self, constraint: usize) -> f64 {
-        let reserve = match self.margin {
+        let margin = match self.margin {
             margin if margin == 0.0 || constraint >= self.priced => 0.0,
             margin => margin * (self.steps as f64).sqrt() * self.units[constraint],
         };
-        let Queue { forfeited, tolerance, .. } = self.queues[constraint];
-        (self.debt(constraint) + reserve + forfeited) / tolerance
+        let Queue { forfeited, tolerance, reserve, .. } = self.queues[constraint];
+        (self.debt(constraint) + margin + reserve + forfeited) / tolerance
     }
 
-    /// Gives up the surplus beyond what takes the price to 0. Spending it later, once the bound
+    /// Notes the drawdown, and gives up the surplus beyond what takes the price to 0. Spending it later, once the bound
     /// binds, would break the bound for as long as it had been slack.
     #[inline]
     pub(super) fn reflect(&mut self) {
         for constraint in 0..self.queues.len() {
+            let (debt, queue) = (self.debt(constraint), &mut self.queues[constraint]);
+            queue.least = queue.least.min(debt);
+            queue.drawdown = queue.drawdown.max(debt - queue.least);
             let excess = -1.0 - self.backlog(constraint);
             if excess > 0.0 {
                 self.queues[constraint].forfeited += excess * self.queues[constraint].tolerance;
@@ -191,7 +212,18 @@ impl VirtualQueues {
                 .max(bands[constraint].min(BUDGET_TOLERANCE * budget) / USUAL_BACKLOG)
                 .max(width);
             self.queues[constraint].tolerance = tolerance;
+            let (budget, queue) =
+                (self.chance_and_budget(constraint, scale, steps).1, &mut self.queues[constraint]);
+            queue.reserve = (queue.drawdown - USUAL_BACKLOG * BUDGET_TOLERANCE * budget)
+                .clamp(0.0, MOST_RESERVE * budget);
             self.units[constraint] = if term.is_bounded() { 1.0 } else { width };
+        }
+    }
+
+    /// Adds the multipliers of a plan to their means, in which they have this `share`.
+    pub(super) fn note_prices(&mut self, prices: &[Price], share: f64) {
+        for (queue, price) in self.queues.iter_mut().zip(prices) {
+            queue.usual_price += share * (price.base - queue.usual_price);
         }
     }
 
@@ -199,7 +231,9 @@ impl VirtualQueues {
     #[inline]
     pub(super) fn burden(&self, scale: &Scale) -> f64 {
         let limit = |j: usize| {
-            USUAL_BACKLOG + self.chance_and_budget(j, scale, GRACE).0 / self.queues[j].tolerance
+            let grace = self.chance_and_budget(j, scale, GRACE).0
+                - MOST_RESERVE * self.chance_and_budget(j, scale, self.steps as f64).1;
+            USUAL_BACKLOG + grace.max(0.0) / self.queues[j].tolerance
         };
         (0..self.priced).map(|j| self.backlog(j) / limit(j)).fold(0.0, f64::max)
     }

@@ -84,6 +84,12 @@ impl Schedule {
         self.allowance(1.25 * self.steps as f64) - self.allowance(self.steps as f64)
     }
 
+    /// The weight of the steps since the last plan, in a mean that favours the later steps.
+    pub(super) fn share_since_plan(&self) -> f64 {
+        let [age, all] = [self.planned_at, self.began_at].map(|then| (self.steps - then) as f64);
+        (2.0 * age / (1.0 + all)).min(1.0)
+    }
+
     /// Plans as often again as at the start.
     pub(super) fn restart(&mut self) {
         (self.began_at, self.work, self.wanted, self.review_at) = (self.steps, 0.0, true, 0);

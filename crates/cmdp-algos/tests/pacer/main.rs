@@ -4,6 +4,7 @@ mod budgets;
 mod change;
 mod deployment;
 mod embedding;
+mod hard_cases;
 mod learning;
 mod psconrl;
 mod ratios;

@@ -57,7 +57,7 @@ fn a_restored_learner_allocates_nothing_between_plans() {
             (pacer_with(features.clone(), &problem, 0), Run::new(system, 0));
         let mut checked = 0;
         for _ in 0..10 {
-            run.take(300, &mut learner);
+            run.take(600, &mut learner);
             learner = Pacer::restore(features.clone(), &problem, learner.save()).unwrap();
             let plans = learner.plans();
             for _ in 0..100 {

@@ -28,6 +28,9 @@ pub struct Resolvent {
     flows: Flows,
     sweeper: Option<Sweeper>,
     laplacian: Option<Laplacian>,
+    /// The sweeps that a solve may take before it gives way, if not as many as make progress.
+    most_sweeps: Option<usize>,
+    cost: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -47,6 +50,16 @@ pub struct Precision {
 }
 
 impl Resolvent {
+    /// One that gives up sweeping as soon as a solve takes more than `most_sweeps`.
+    pub fn with_most_sweeps(most_sweeps: usize) -> Self {
+        Self { most_sweeps: Some(most_sweeps), ..Self::default() }
+    }
+
+    /// Roughly what all its solves have cost, in visits to an edge.
+    pub fn cost(&self) -> f64 {
+        self.cost
+    }
+
     /// Moves on to the flows that `fill` adds to an empty graph.
     pub fn rebuild(&mut self, fill: impl FnOnce(&mut Flows)) -> Result<(), SolveError> {
         self.flows.clear();
@@ -79,14 +92,33 @@ impl Resolvent {
         let laplacian = self.laplacian.get_or_insert_default();
         laplacian.set_tolerance(CORRECTION);
         self.flows = laplacian.refactor(std::mem::take(&mut self.flows))?;
+        self.cost += 4.0 * laplacian.cost();
         Ok(laplacian)
     }
 
+    /// The matrix, ready for one more solve.
     fn factored(&mut self) -> Result<&Laplacian, SolveError> {
         match self.laplacian {
-            Some(ref laplacian) => Ok(laplacian),
+            Some(ref laplacian) => {
+                self.cost += laplacian.cost();
+                Ok(laplacian)
+            }
             None => self.factor(),
         }
+    }
+
+    /// Runs `solve` with the sweeps that it may take, and counts those that it did.
+    fn sweeping(
+        &mut self,
+        limit: usize,
+        solve: impl FnOnce((&Sweeper, &Flows), &mut usize) -> bool,
+    ) -> bool {
+        let Some(sweeper) = &self.sweeper else { return false };
+        let mut left = limit;
+        let has_converged = solve((sweeper, &self.flows), &mut left);
+        self.cost +=
+            ((1 + limit - left) * (self.flows.targets.len() + self.flows.node_count())) as f64;
+        has_converged
     }
 
     /// Moves `x` towards the solution of `L x = b`, until no residual is above `tolerance`, or as
@@ -97,11 +129,11 @@ impl Resolvent {
         tolerance: f64,
         most_sweeps: Option<usize>,
     ) -> Result<(), SolveError> {
-        if let Some(sweeper) = &self.sweeper {
-            let limit = most_sweeps.unwrap_or(usize::MAX);
-            if relax((sweeper, &self.flows), (b, x), tolerance, limit) || most_sweeps.is_some() {
-                return Ok(());
-            }
+        let limit = most_sweeps.or(self.most_sweeps).unwrap_or(usize::MAX);
+        if self.sweeping(limit, |matrix, left| relax(matrix, (b, &mut *x), tolerance, left))
+            || (self.sweeper.is_some() && most_sweeps.is_some())
+        {
+            return Ok(());
         }
         let laplacian = self.factored()?;
         let mut residual = laplacian.flows().residual(Side::Plain, b, x);
@@ -126,7 +158,8 @@ impl Resolvent {
         x: &mut [f64],
         precision: Precision,
     ) -> Result<(), SolveError> {
-        if self.sweeper.as_ref().is_some_and(|it| circulate((it, &self.flows), (b, x), precision)) {
+        let limit = self.most_sweeps.unwrap_or(MOST_TRANSPOSED_SWEEPS);
+        if self.sweeping(limit, |matrix, left| circulate(matrix, (b, &mut *x), precision, left)) {
             return Ok(());
         }
         let laplacian = self.factored()?;
@@ -167,7 +200,7 @@ fn sweep(sweeps: &Sweeps, flows: &Flows, b: &[f64], x: &mut [f64]) -> (f64, f64)
     (sum, largest)
 }
 
-/// Takes at most so many sweeps towards `L x = b`, and says whether that converged.
+/// Takes some of the sweeps that are `left` towards `L x = b`, and says whether that converged.
 ///
 /// A constant error would fade only as fast as the nodes leak, so each sweep is followed by the
 /// shift that accounts for its mean change, as in MacQueen's and Porteus's extrapolation.
@@ -175,10 +208,11 @@ fn relax(
     (sweeper, flows): (&Sweeper, &Flows),
     (b, x): (&[f64], &mut [f64]),
     tolerance: f64,
-    most_sweeps: usize,
+    left: &mut usize,
 ) -> bool {
     let (mut least, mut idle) = (f64::INFINITY, 0);
-    for _ in 0..most_sweeps {
+    while *left > 0 {
+        *left -= 1;
         let (sum, largest) = sweep(&sweeper.sweeps, flows, b, x);
         if largest <= tolerance.max(4.0 * f64::EPSILON * x[0].abs()) {
             return true;
@@ -201,6 +235,7 @@ fn circulate(
     (sweeper @ Sweeper { sweeps, .. }, flows): (&Sweeper, &Flows),
     (b, x): (&[f64], &mut [f64]),
     Precision { error, rare }: Precision,
+    left: &mut usize,
 ) -> bool {
     let least_leak = least_leak(flows);
     let tolerance = (error * least_leak).max(ROUNDING);
@@ -222,7 +257,8 @@ fn circulate(
     });
     leaked = if total > 0.0 { leaked } else { supply };
     let (stays, leaks) = (&sweeps.stays[..nodes], &flows.leaks[..nodes]);
-    for _ in 0..MOST_TRANSPOSED_SWEEPS {
+    while *left > 0 {
+        *left -= 1;
         sources.iter().for_each(|&node| inflows[node] += leaked / supply * b[node]);
         let (floor, mut settled, mut changes) = (rare * total, true, 0.0);
         let negligible = tolerance * floor / nodes as f64;
@@ -253,6 +289,7 @@ fn circulate(
 fn mixes_fast(sweeper: &Sweeper, flows: &Flows) -> bool {
     let nodes = flows.node_count();
     let (mut x, flat) = (pseudorandom(nodes), 1e-3 / (nodes as f64).sqrt());
-    relax((sweeper, flows), (&vec![0.0; nodes], &mut x), 1e-3 * flat, usize::MAX)
+    let mut left = usize::MAX;
+    relax((sweeper, flows), (&vec![0.0; nodes], &mut x), 1e-3 * flat, &mut left)
         && x.iter().all(|value| (value - x[0]).abs() < flat)
 }

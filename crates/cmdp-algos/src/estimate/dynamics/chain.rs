@@ -3,7 +3,7 @@
 use cmdp_core::FeatureTable;
 
 use super::{
-    MOST_VARIABLES, Nodes, Trees,
+    MOST_VARIABLES, Nodes, Partition, Trees,
     noise::{Atom, quantise},
     points::Points,
     trees::Fitted,
@@ -58,12 +58,14 @@ struct Local {
 impl Local {
     /// The weight of the pair's own steps against the tree's prediction, by a James-Stein rule.
     ///
-    /// `noise` is the variance that steps at one pair are expected to have.
-    fn weight(self, noise: f64) -> f64 {
+    /// `noise` is the variance that steps at one pair are expected to have, and `visits` are its node's.
+    fn weight(self, noise: f64, visits: f64) -> f64 {
         // A few unlucky tries that agree must not look certain.
         let variance = (self.squares / self.tries).max(noise).max(0.0);
+        // Nor must they rule the pair out for good, so its neglect raises the evidence that is needed.
+        let threshold = SIGNIFICANT_MISFIT.max(2.0 * (visits / self.tries).ln());
         // Without steps or without misfit the ratio is not a number, and counts for nothing.
-        (1.0 - SIGNIFICANT_MISFIT * variance / (self.tries * self.mean * self.mean)).max(0.0)
+        (1.0 - threshold * variance / (self.tries * self.mean * self.mean)).max(0.0)
     }
 }
 
@@ -122,7 +124,9 @@ impl Fit<'_> {
         let pair_of: Vec<_> = (0..points.len()).filter_map(pair_of).collect();
         let own = Groups::new(labels.len(), pair_of.into_iter());
         let predictions = &self.fitted.predictions;
-        let (locals, noise_shares) = self.locals(&own, labels.len(), predictions);
+        let (mut locals, noise_shares) = self.locals(&own, labels.len(), predictions);
+        let regions = Partition::new(nodes, &first_pair, &labels, Partition::PARTS);
+        let shifts = self.shifts(&regions, &mut locals);
         // The residual of one outcome.
         let residuals = |point: usize| {
             let (state, predicted) = (points.input(point), &predictions[point * outputs..]);
@@ -151,12 +155,14 @@ impl Fit<'_> {
             let (mut input, mut resolution) =
                 (nodes.values(node), nodes.spacings(&nodes.values(node)));
             resolution.push(1.0);
-            for pair in first_pair[node]..first_pair[node + 1] {
+            let pairs = first_pair[node]..first_pair[node + 1];
+            let visits: f64 = pairs.clone().map(|pair| locals[pair * outputs].tries).sum();
+            for pair in pairs {
                 input[variables] = labels[pair].into();
                 let (input, locals) = (&input[..=variables], &locals[pair * outputs..][..outputs]);
                 let tries = locals[0].tries;
                 let weight = |output: usize, variance: f64| {
-                    locals[output].weight(noise_shares[output] * variance)
+                    locals[output].weight(noise_shares[output] * variance, visits)
                 };
                 let blend = |weight: f64, support: f64| match tries > 0.0 {
                     true => ((1.0 - weight).powi(2) / support + weight * weight / tries).recip(),
@@ -175,7 +181,9 @@ impl Fit<'_> {
                 let mut lead_to = |(residual, mass): Atom, share: f64| {
                     let next: [f64; MOST_VARIABLES] =
                         std::array::from_fn(|i| match i < variables {
-                            true => input[i] + centre[i] + residual[i],
+                            true => {
+                                input[i] + centre[i] + shifts[pair * variables + i] + residual[i]
+                            }
                             false => 0.0,
                         });
                     masses.add(nodes, &next, mass * share);
@@ -190,8 +198,8 @@ impl Fit<'_> {
                         let centring = 1.0 - by_misfit / own_weight;
                         residual
                             .iter_mut()
-                            .zip(&locals[..variables])
-                            .for_each(|(x, local)| *x -= centring * local.mean);
+                            .zip(locals.iter().zip(&shifts[pair * variables..][..variables]))
+                            .for_each(|(x, (local, shift))| *x -= centring * local.mean + shift);
                         lead_to((residual, mass), own_weight / tries);
                     }
                 }
@@ -223,6 +231,34 @@ impl Fit<'_> {
         }
         *work += (15 * variables * spread + 60 * outputs * (labels.len() + points.len())) as f64;
         model
+    }
+
+    /// Takes from the displacements' residuals what those of each cell share, and returns it by pair.
+    ///
+    /// A tree needs far more evidence before it tells two actions apart. Until then neither would
+    /// have a reason to be tried.
+    fn shifts(&self, partition: &Partition, locals: &mut [Local]) -> Vec<f64> {
+        let (variables, outputs) =
+            (self.points.variables, self.points.variables + self.points.terms);
+        let mut shifts = vec![0.0; partition.cells.len() * variables];
+        for variable in 0..variables {
+            let mut sums = vec![[0.0; 3]; partition.count];
+            for (local, &cell) in locals[variable..].iter().step_by(outputs).zip(&partition.cells) {
+                let [tries, total, squares] = &mut sums[cell];
+                *tries += local.tries;
+                *total += local.tries * local.mean;
+                *squares += local.squares + local.tries * local.mean * local.mean;
+            }
+            for (pair, &cell) in partition.cells.iter().enumerate() {
+                let [tries, total, squares] = sums[cell];
+                let weight = 1.0 - SIGNIFICANT_MISFIT / 2.0 * squares / (total * total);
+                if weight > 0.0 {
+                    shifts[pair * variables + variable] += weight * total / tries;
+                    locals[pair * outputs + variable].mean -= weight * total / tries;
+                }
+            }
+        }
+        shifts
     }
 
     /// Each node's first pair, and each pair's label.

@@ -9,6 +9,8 @@ pub(crate) mod logged;
 mod nodes;
 mod noise;
 mod points;
+mod regions;
+mod restarts;
 pub(crate) mod sample;
 mod snapshot;
 pub(crate) mod tree;
@@ -18,6 +20,8 @@ mod validation;
 use cmdp_core::{FeatureError, FeatureTable, Features, LearnError, Problem, Row, Transition};
 pub(crate) use nodes::Nodes;
 use points::Points;
+pub(crate) use regions::Partition;
+use restarts::Restarts;
 use sample::Sample;
 pub(crate) use trees::Trees;
 
@@ -37,6 +41,8 @@ pub(crate) struct Dynamics {
     pub(crate) roughness: Vec<f64>,
     /// The steps that there were at the last cross-validation.
     pub(crate) validated_at: f64,
+    /// Whether the fit failed it.
+    pub(crate) was_refuted: bool,
     /// The most nodes that a plan can afford.
     pub(crate) most_nodes: f64,
 }
@@ -100,7 +106,9 @@ impl Dynamics {
         }
         self.validated_at = steps;
         let points = Points::of_table(counts, table, table.variable_table()?);
-        validation::misleads(&points, validation::MISLED_SHARE)?.then(|| counts.clone())
+        let is_refuted = validation::misleads(&points, validation::MISLED_SHARE)?;
+        // One failure may be down to how the folds fell, and counts would try every pair afresh.
+        (std::mem::replace(&mut self.was_refuted, is_refuted) && is_refuted).then(|| counts.clone())
     }
 
     /// Takes over counts again, if their states have turned out to be alike after all.
@@ -115,7 +123,13 @@ impl Dynamics {
     }
 
     fn over(steps: Steps, variables: usize, validated_at: f64) -> Self {
-        Self { steps, roughness: vec![1.0; variables], validated_at, most_nodes: f64::MAX }
+        Self {
+            steps,
+            roughness: vec![1.0; variables],
+            validated_at,
+            was_refuted: false,
+            most_nodes: f64::MAX,
+        }
     }
 
     /// Takes `trees` as the fit that later steps are compared with.
@@ -176,6 +190,13 @@ impl Estimator for Dynamics {
             }
             Steps::Sample(sample, ..) => (sample.points(), None),
         };
+        // A table's own counts soon show where its episodes end.
+        let denominator = scale.shift.filter(|_| table.is_none());
+        let (points, restarts) =
+            match denominator.and_then(|(term, _)| Restarts::split(&points, term)) {
+                Some((others, restarts)) => (others, Some(restarts)),
+                None => (points, None),
+            };
         let actions = points.offered.iter().copied().max().unwrap_or(1) as f64;
         let steps: f64 = points.weights.iter().sum();
         let budget =
@@ -183,9 +204,13 @@ impl Estimator for Dynamics {
         let (nodes, states) =
             Nodes::choose(&points, features.variables(), table, &self.roughness, budget)?;
         let mut work = 0.0;
-        let (trees, fitted) = Trees::fit(&points, &mut work);
+        let (mut trees, fitted) = Trees::fit(&points, &mut work);
         let fit = chain::Fit { points: &points, trees: &trees, fitted: &fitted, nodes: &nodes };
-        let model = fit.model(table.map(|table| (table, &states[..])), scale, &mut work);
+        let mut model = fit.model(table.map(|table| (table, &states[..])), scale, &mut work);
+        if let Some(restarts) = restarts {
+            model = restarts.add_to((&model, &nodes), (&points, &trees), scale, &mut work);
+            trees.restart = Some(restarts.marker);
+        }
         Ok(GridModel { model, nodes, trees, work })
     }
 

@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 
 use super::{MOST_VARIABLES, points::Points};
 
-/// The grid reaches past what was seen by this share of its width.
+/// The grid reaches past what was seen by this share of its width. On a table, whose states
+/// are known to exist, it reaches three times as far.
 const MARGIN: f64 = 0.1;
 /// Bins of the histogram by which an axis's values are spread.
 const BINS: usize = 64;
@@ -37,7 +38,8 @@ impl Span {
         table: Option<&FeatureTable>,
     ) -> Self {
         let (least, most) = points.range(position);
-        let margin = (MARGIN * (most - least)).max(variable.whole.into());
+        let share = if table.is_some() { 3.0 * MARGIN } else { MARGIN };
+        let margin = (share * (most - least)).max(variable.whole.into());
         let low = (least - margin).max(variable.low.min(least));
         let high = (most + margin).min(variable.high.max(most));
         let listed = match table.and_then(FeatureTable::variable_table) {

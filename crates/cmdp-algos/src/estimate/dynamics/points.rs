@@ -22,6 +22,18 @@ pub(super) struct Points {
     pub(super) offered: Vec<u32>,
 }
 
+/// The mean and variance of a mixture, given each part's weight, mean and variance.
+pub(super) fn pooled(parts: impl Iterator<Item = (f64, (f64, f64))>) -> (f64, f64) {
+    let (mut total, mut mean, mut squares) = (0.0, 0.0, 0.0);
+    for (weight, (own, within)) in parts {
+        let deviation = own - mean;
+        total += weight;
+        mean += deviation * weight / total;
+        squares += weight * (deviation * (own - mean) + within);
+    }
+    (mean, squares.max(0.0) / total)
+}
+
 impl Points {
     pub(super) fn new(variables: usize, terms: usize) -> Self {
         Self { variables, terms, ..Self::default() }
@@ -92,21 +104,27 @@ impl Points {
         self.moments[point * (self.variables + self.terms) + output]
     }
 
-    /// An output's variance over all steps.
-    pub(super) fn variance(&self, output: usize) -> f64 {
-        let (mut total, mut mean, mut squares) = (0.0, 0.0, 0.0);
-        for (point, weight) in self.weights.iter().enumerate() {
-            let (own, within) = self.moments(point, output);
-            let deviation = own - mean;
-            total += weight;
-            mean += deviation * weight / total;
-            squares += weight * (deviation * (own - mean) + within);
+    /// An output's mean and variance over all steps.
+    pub(super) fn mean_and_variance(&self, output: usize) -> (f64, f64) {
+        pooled((0..self.len()).map(|point| (self.weights[point], self.moments(point, output))))
+    }
+
+    /// The points that `keeps` picks.
+    pub(super) fn subset(&self, keeps: impl Fn(usize) -> bool) -> Self {
+        let (variables, mut subset) = (self.variables, Self::new(self.variables, self.terms));
+        for point in (0..self.len()).filter(|&point| keeps(point)) {
+            let input = self.input(point);
+            subset.push(
+                (&input[..variables], input[variables] as usize, self.offered[point] as usize),
+                self.outcomes(point),
+                (0..self.terms).map(|term| self.moments(point, variables + term)),
+            );
         }
-        squares.max(0.0) / total
+        subset
     }
 
     /// The weight and next state of each of a point's outcomes.
-    pub(super) fn outcomes(&self, point: usize) -> impl Iterator<Item = (f64, &[f64])> {
+    pub(super) fn outcomes(&self, point: usize) -> impl Iterator<Item = (f64, &[f64])> + Clone {
         let start = point.checked_sub(1).map_or(0, |before| self.ends[before]);
         let outcomes = self.outcomes[start..self.ends[point]].chunks_exact(1 + self.variables);
         outcomes.map(|outcome| (outcome[0], &outcome[1..]))

@@ -2,7 +2,7 @@
 
 use cmdp_core::{Features, Problem};
 
-use super::{Dynamics, MOST_VARIABLES, Sample, Steps, Trees, tree::Tree};
+use super::{Dynamics, MOST_VARIABLES, Sample, Steps, Trees, restarts::Marker, tree::Tree};
 use crate::{
     RestoreError,
     estimate::{Counts, change::Cusum, snapshot::describe_variables},
@@ -17,12 +17,13 @@ const MOST_ACTIONS: u32 = 1 << 20;
 
 impl Trees {
     fn snapshot(&self) -> format_2::Trees {
-        let Self { displacements, terms, variances, were_suspect } = self;
+        let Self { displacements, terms, variances, were_suspect, restart } = self;
         format_2::Trees {
             displacements: displacements.snapshot(),
             terms: terms.iter().map(Tree::snapshot).collect(),
             variances: variances.clone(),
             were_suspect: *were_suspect,
+            restart: restart.map(|Marker { term, threshold }| (term, threshold)),
         }
     }
 
@@ -30,11 +31,17 @@ impl Trees {
         let displacements = Tree::restore(saved.displacements, variables + 1, variables);
         let trees = check::length("terms", saved.terms, terms)?;
         let outputs = variables + terms;
+        let restart = saved.restart.map(|(term, threshold)| {
+            let term = check::value("restart[0]", term, 0..terms)?;
+            check::value("restart[1]", threshold, FINITE)
+                .map(|threshold| Marker { term, threshold })
+        });
         Ok(Self {
             displacements: displacements.within("displacements")?,
             terms: check::each("terms", trees, |tree| Tree::restore(tree, 2 * variables + 1, 1))?,
             variances: check::values("variances", saved.variances, outputs, NON_NEGATIVE)?,
             were_suspect: saved.were_suspect,
+            restart: restart.transpose()?,
         })
     }
 }
@@ -92,7 +99,7 @@ impl Sample {
 
 impl Dynamics {
     pub(crate) fn snapshot(&self, features: &impl Features) -> format_2::Dynamics {
-        let Self { steps, roughness, validated_at, most_nodes } = self;
+        let Self { steps, roughness, validated_at, was_refuted, most_nodes } = self;
         format_2::Dynamics {
             variables: describe_variables(features),
             steps: match steps {
@@ -105,6 +112,7 @@ impl Dynamics {
             },
             roughness: roughness.clone(),
             validated_at: *validated_at,
+            was_refuted: *was_refuted,
             most_nodes: Some(*most_nodes).filter(|&most| most < f64::MAX),
         }
     }
@@ -137,6 +145,7 @@ impl Dynamics {
             },
             roughness: check::values("roughness", saved.roughness, variables, NON_NEGATIVE)?,
             validated_at: check::value("validated_at", saved.validated_at, 0.0..=steps as f64)?,
+            was_refuted: saved.was_refuted,
             most_nodes: check::value("most_nodes", most_nodes, NON_NEGATIVE)?,
         })
     }

@@ -2,6 +2,7 @@
 
 use super::{
     points::Points,
+    restarts::Marker,
     tree::{Data, Leaf, MOST_INPUTS, Tree},
 };
 use crate::estimate::change::Cusum;
@@ -22,6 +23,8 @@ pub(crate) struct Trees {
     pub(crate) variances: Vec<f64>,
     /// Whether a change was suspected when they were fitted.
     pub(crate) were_suspect: bool,
+    /// The steps that they leave out.
+    pub(crate) restart: Option<Marker>,
 }
 
 /// What the trees make of the points that they were fitted to.
@@ -57,8 +60,15 @@ impl Trees {
         let data =
             Data { inputs: variables + 1, outputs: variables, weights, x: &points.inputs, y };
         let (displacements, leaves) = Tree::fit(data, true, work);
-        let variances = (0..variables + terms).map(|output| points.variance(output)).collect();
-        let mut trees = Self { displacements, terms: Vec::new(), variances, were_suspect: false };
+        let variances =
+            (0..variables + terms).map(|output| points.mean_and_variance(output).1).collect();
+        let mut trees = Self {
+            displacements,
+            terms: Vec::new(),
+            variances,
+            were_suspect: false,
+            restart: None,
+        };
 
         let (mut x, mut predictions) = (Vec::new(), vec![0.0; points.len() * (variables + terms)]);
         for (point, predicted) in predictions.chunks_exact_mut(variables + terms).enumerate() {
@@ -99,6 +109,10 @@ impl Trees {
 
     /// Adds a step's standardised residuals to the test, where the fit is sure of itself.
     pub(super) fn watch(&self, given: &[f64], observed: impl Fn(usize) -> f64, test: &mut Cusum) {
+        let is_restart = |Marker { term, threshold }| observed(given.len() - 1 + term) > threshold;
+        if self.restart.is_some_and(is_restart) {
+            return;
+        }
         let query = self.query(given);
         let moves = query.displacements().iter().enumerate();
         let moves =

@@ -9,6 +9,7 @@ use cmdp_linalg::dot;
 
 use super::Fit;
 use crate::estimate::{Counts, Scale};
+use crate::experience::States;
 
 /// The audit is given up beyond this many distinct transitions, which bounds its memory.
 const MOST_OUTCOMES: usize = 1 << 17;
@@ -66,21 +67,23 @@ impl Audit {
     /// means lie from the regression, against their noise.
     pub(super) fn check(
         &mut self,
-        fit: &Fit,
+        (fit, table): (&Fit, &FeatureTable),
         scale: &Scale,
         weights: &[f64],
         value: &[f64],
         steps: f64,
     ) {
-        let states = fit.states();
+        let states = States { rows: table.rows(), offsets: table.pairs().offsets() };
         let best = |pairs: std::ops::Range<usize>| {
             pairs.map(|pair| states.rows.row(pair).dot(value)).fold(f64::MIN, f64::max)
         };
         let mut values: Vec<_> = states.spans().map(best).collect();
-        let centre = dot(&values, &fit.arrivals);
+        let reached =
+            |values: &[f64]| Vec::from_iter(fit.reached.iter().map(|&state| values[state]));
+        let centre = dot(&reached(&values), &fit.arrivals);
         values.iter_mut().for_each(|value| *value -= centre);
         let mut fitted = vec![0.0; value.len()];
-        fit.regress(&values, &mut fitted);
+        fit.regress(&reached(&values), &mut fitted);
         Row::Dense(&fit.weighted(weights)).add_to(1.0, &mut fitted);
         // The counts are not on the fit's scale.
         let slopes: Vec<_> =

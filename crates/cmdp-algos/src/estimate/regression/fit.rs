@@ -31,6 +31,8 @@ const RIDGE: f64 = 0.01;
 pub(crate) struct Fit {
     rows: Rows,
     offsets: Vec<usize>,
+    /// The successor that each of the model's states is, rising.
+    pub(super) reached: Vec<usize>,
     /// For each successor, the sum of the vectors that led to it.
     flow: Rows,
     /// Of the Gram matrix, the prior's part included.
@@ -153,24 +155,34 @@ impl Fit {
             terms.push(weights);
         }
 
-        let (flow, mut arrivals) =
-            (by_successor(&sums.flow, successors.len(), dimension)?, vec![0.0; successors.len()]);
+        // A state that no step has led to plays no part in any backup. One stays in any case.
+        let flow = by_successor(&sums.flow, successors.len(), dimension)?;
+        let is_reached = |&state: &usize| state == 0 || flow.row(state).norm() > 0.0;
+        let reached = Vec::from_iter((0..flow.len()).filter(is_reached));
+        let (flow, mut arrivals) = (flow.select(&reached), vec![0.0; reached.len()]);
+        let (mut pairs, mut offsets) = (Vec::new(), vec![0]);
+        for &state in &reached {
+            pairs.extend(successors.offsets[state]..successors.offsets[state + 1]);
+            offsets.push(pairs.len());
+        }
+        let (whole_pass, rows) = (product_work(rows), rows.select(&pairs));
         flow.multiply(&constant, &mut arrivals);
         arrivals.iter_mut().for_each(|count| *count = count.max(f64::MIN_POSITIVE));
         let total: f64 = arrivals.iter().sum();
         arrivals.iter_mut().for_each(|count| *count /= total);
 
         let (pass, regression) = (
-            product_work(rows),
+            product_work(&rows),
             product_work(&flow) + factor.size(1) / 2.0 + 20.0 * factor.len() as f64,
         );
         let fitting = factor.size(2) / 10.0
             + (used * dimension) as f64 / 2.0
-            + pass * pass / successors.len() as f64
-            + 20.0 * (pass + regression);
+            + whole_pass * whole_pass / successors.len() as f64
+            + 20.0 * (whole_pass + regression);
         Ok(Self {
-            rows: rows.clone(),
-            offsets: successors.offsets.to_vec(),
+            rows,
+            offsets,
+            reached,
             novelty: solved(coverage),
             work: Work { fitting, regression, pass },
             flow,

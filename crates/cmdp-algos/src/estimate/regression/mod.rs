@@ -76,11 +76,17 @@ impl Regression {
     /// Takes `fit` as what later steps are compared with, and audits it if it is time to.
     ///
     /// What matters is the terms with these `weights`, and the action value with the weights `value`.
-    pub(crate) fn mark(&mut self, fit: &Fit, scale: &Scale, weights: &[f64], value: &[f64]) {
+    pub(crate) fn mark(
+        &mut self,
+        features: &impl Features,
+        (fit, scale): (&Fit, &Scale),
+        weights: &[f64],
+        value: &[f64],
+    ) {
         self.window.usual = self.sums.moments[0].iter().map(|sum| sum / self.steps).collect();
         self.monitor.mark(fit, scale, value);
-        if let Some(audit) = &mut self.audit {
-            audit.check(fit, scale, weights, value, self.steps);
+        if let Some((audit, table)) = self.audit.as_mut().zip(features.table()) {
+            audit.check((fit, table), scale, weights, value, self.steps);
         }
     }
 

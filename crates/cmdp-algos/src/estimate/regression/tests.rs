@@ -96,7 +96,7 @@ fn a_change_is_detected_and_nothing_else_is() {
         });
         alarms.extend(regression.detect_change(&observer.features, 0, 0).then_some(round));
         let fit = regression.estimate(&observer.features, &scale).unwrap();
-        regression.mark(&fit, &scale, &[1.0], &fit.terms[0]);
+        regression.mark(&observer.features, (&fit, &scale), &[1.0], &fit.terms[0]);
     }
     assert!(matches!(alarms[..], [50..=52]), "{alarms:?}");
     assert!(regression.steps < 11_000.0);

@@ -202,8 +202,8 @@ impl Linear {
             self.policies = policies.into_iter().map(|evaluated| evaluated.policy).collect();
             self.variance = fit.unexplained(&central.values);
             self.regression.mark(
-                &fit,
-                request.scale,
+                features,
+                (&fit, request.scale),
                 &central.policy.weights,
                 &central.policy.value,
             );

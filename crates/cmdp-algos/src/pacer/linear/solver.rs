@@ -102,16 +102,14 @@ impl<'a> ValueIteration<'a> {
         let mut values: Vec<_> = pairs.iter().map(|&pair| worth[pair]).collect();
         self.centre(&mut values);
 
+        let chosen = states.rows.select(&pairs);
         let (mut mean, mut next) = (vec![0.0; states.rows.width()], vec![0.0; states.len()]);
         let mut moved = f64::MAX;
         for sweep in 0.. {
             self.work += fit.work.regression
                 + fit.work.pass * (states.len() as f64 / states.rows.len() as f64);
             mean.fill(0.0);
-            pairs
-                .iter()
-                .zip(&occupancy)
-                .for_each(|(&pair, &share)| states.rows.row(pair).add_to(share, &mut mean));
+            chosen.add_combination(&occupancy, &mut mean);
             if sweep >= MOST_SWEEPS || moved < self.tolerance {
                 break;
             }

@@ -54,10 +54,30 @@ impl VirtualQueues {
         let extremes = |&Account { extremes, term: _, total: _, logged: _ }: &Account| {
             Some(extremes).filter(|(least, most)| least <= most)
         };
-        let queue =
-            |(&Queue { carried, forfeited, tolerance, bound: _ }, &unit): (&Queue, &f64)| {
-                format_2::Queue { carried, forfeited, tolerance, unit }
-            };
+        let queue = |(
+            &Queue {
+                carried,
+                forfeited,
+                tolerance,
+                least,
+                drawdown,
+                reserve,
+                usual_price,
+                bound: _,
+            },
+            &unit,
+        ): (&Queue, &f64)| {
+            format_2::Queue {
+                carried,
+                forfeited,
+                tolerance,
+                least,
+                drawdown,
+                reserve,
+                usual_price,
+                unit,
+            }
+        };
         (accounts.iter().map(extremes).collect(), queues.iter().zip(units).map(queue).collect())
     }
 
@@ -81,6 +101,10 @@ impl VirtualQueues {
             queue.carried = check::value("carried", saved.carried, FINITE)?;
             queue.forfeited = check::value("forfeited", saved.forfeited, NON_NEGATIVE)?;
             queue.tolerance = check::value("tolerance", saved.tolerance, POSITIVE)?;
+            queue.least = check::value("least", saved.least, FINITE)?;
+            queue.drawdown = check::value("drawdown", saved.drawdown, NON_NEGATIVE)?;
+            queue.reserve = check::value("reserve", saved.reserve, NON_NEGATIVE)?;
+            queue.usual_price = check::value("usual_price", saved.usual_price, NON_NEGATIVE)?;
             check::value("unit", saved.unit, POSITIVE)
         })?;
         Ok(())

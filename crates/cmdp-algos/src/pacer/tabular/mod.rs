@@ -10,7 +10,6 @@ use optimism::{Optimism, Site};
 use super::{
     mdp::{Evaluated, Mdp, Pairs, horizon, tolerance},
     plan::{self, Plan, Request},
-    queues::VirtualQueues,
 };
 use crate::{
     estimate::{Counts, Estimator, Model, Scale, unindexed},
@@ -27,8 +26,6 @@ pub(super) struct Tabular {
     /// The last plan's scale and horizon.
     pub(super) scale: Scale,
     pub(super) horizon: f64,
-    /// The burden of debt at the last plan.
-    pub(super) debt_ratio: f64,
     /// Room for one state's pairs.
     node: Model,
     scratch: Vec<f64>,
@@ -106,7 +103,6 @@ impl Tabular {
             salt,
             scale: Scale { ranges: vec![(0.0, 1.0); terms], shift: None },
             horizon: horizon(0.0),
-            debt_ratio: 0.0,
             node: Model::new(terms),
             scratch: vec![0.0; 2 * terms],
         };
@@ -136,11 +132,6 @@ impl Tabular {
                 .unwrap_or(first)
         };
         planned.map_or_else(unplanned, |&action| action as usize)
-    }
-
-    /// Whether a debt has passed its limit since the last plan, or doubled beyond it.
-    pub(super) fn is_overspending(&self, queues: &VirtualQueues) -> bool {
-        queues.burden(&self.scale) > if self.debt_ratio > 1.0 { 2.0 * self.debt_ratio } else { 1.0 }
     }
 
     /// Covers the states found since the last call.
@@ -201,7 +192,6 @@ impl Tabular {
         let table = features.table().ok_or_else(unindexed)?;
         self.extend(table);
         self.counts.mark(table.pairs());
-        self.debt_ratio = request.queues.burden(request.scale);
         let model = self.counts.estimate(features, request.scale)?;
         let tolerance = tolerance(&model, request.steps);
         let plan = plan::explore(request, |request| {
@@ -219,7 +209,7 @@ impl Tabular {
             let evaluate =
                 |mdp: &mut Mdp, policy: &Greedy| mdp.evaluate(&policy.actions, &request.weights);
             let solved = plan::solve(&mut mdp, (&self.policies, evaluate), request, tolerance);
-            *work += mdp.work;
+            *work += mdp.work();
             let solved = solved?;
             optimism.adopt(&solved.central);
             self.optimism = optimism;

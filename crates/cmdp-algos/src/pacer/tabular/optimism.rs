@@ -17,6 +17,8 @@ use crate::{
 
 /// The standard errors in a confidence bound, for each root of its logarithm.
 const CONFIDENCE: f64 = 0.5;
+/// The tries that a pair is due for each e-fold of its state's visits, if tries always differ.
+const RETRIES: f64 = 1.5;
 /// The prior weight, in tries, of an outcome that a pair has not shown, if tries always differ.
 const MISSING_MASS: f64 = 0.1;
 /// The same for the worst outcome, deep in debt. Among many actions, one has always been lucky so far.
@@ -194,12 +196,20 @@ impl Optimism {
         // The pooled variance counts as one more try. In units of the headroom, a half is the most.
         let variance = ((variance + self.variance / tries) / (headroom * headroom)).min(0.5);
         let width = CONFIDENCE * (logarithm * variance / tries).sqrt();
-        // However deep the debt, a pair that a few unlucky tries ruled out is tried again in time.
-        let is_due = 2.0 * tries < logarithm * self.spare_tries.min(1.0);
-        let scale = if is_due { self.scale.max(1.0) } else { self.scale };
         // While pairs are too many for the time, narrower bounds lose less than exploring them all.
-        let scale = scale * self.spare_tries.min(2.0).sqrt();
-        (scale * (width + MISSING_MASS * self.randomness / tries)).min(1.0)
+        let scale = self.scale * self.spare_tries.min(2.0).sqrt();
+        let chance = scale * (width + MISSING_MASS * self.randomness / tries);
+        // So few tries may all have missed the usual outcome, and then show no spread of their own.
+        // A wide bound has them made again, however deep the debt, unless no plan could follow up.
+        let neglect = (visits / tries).ln() / tries;
+        let is_due = !self.must_last
+            && RETRIES * self.randomness * self.spare_tries.min(1.0) * neglect > 1.0;
+        let wide = if is_due {
+            3.0 * CONFIDENCE * (self.variance * neglect).sqrt() / headroom
+        } else {
+            0.0
+        };
+        chance.max(wide).min(1.0)
     }
 
     /// Lists the optimistic pairs of a node. `scratch` holds two numbers for each term.

@@ -68,17 +68,7 @@ impl Optimism {
 
 impl Tabular {
     pub(crate) fn snapshot(&self, table: &FeatureTable) -> format_2::Tabular {
-        let Self {
-            counts,
-            optimism,
-            policies,
-            salt,
-            scale,
-            horizon,
-            debt_ratio,
-            node: _,
-            scratch: _,
-        } = self;
+        let Self { counts, optimism, policies, salt, scale, horizon, node: _, scratch: _ } = self;
         let policy = |Greedy { actions, weights, gain, values }| format_2::TabularPolicy {
             actions,
             weights,
@@ -93,7 +83,6 @@ impl Tabular {
             scale: scale.ranges.clone(),
             shift: scale.shift.map_or(0.0, |(_, multiple)| multiple),
             horizon: *horizon,
-            debt_ratio: *debt_ratio,
         }
     }
 
@@ -127,7 +116,6 @@ impl Tabular {
             policies,
             scale: Scale { ranges, shift: problem.denominator(0).map(|term| (term, multiple)) },
             horizon: check::value("horizon", saved.horizon, 1.0..=f64::MAX)?,
-            debt_ratio: check::value("debt_ratio", saved.debt_ratio, NON_NEGATIVE)?,
             ..Self::new(counts, table, problem, join(&saved.salt) as u64)
         };
         tabular.reserve(table);

@@ -85,6 +85,10 @@ pub(crate) struct Queue {
     pub(crate) carried: f64,
     pub(crate) forfeited: f64,
     pub(crate) tolerance: f64,
+    pub(crate) least: f64,
+    pub(crate) drawdown: f64,
+    pub(crate) reserve: f64,
+    pub(crate) usual_price: f64,
     pub(crate) unit: f64,
 }
 
@@ -133,7 +137,6 @@ pub(crate) struct Tabular {
     pub(crate) scale: Vec<(f64, f64)>,
     pub(crate) shift: f64,
     pub(crate) horizon: f64,
-    pub(crate) debt_ratio: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -204,6 +207,7 @@ pub(crate) struct Dynamics {
     pub(crate) steps: Steps,
     pub(crate) roughness: Vec<f64>,
     pub(crate) validated_at: f64,
+    pub(crate) was_refuted: bool,
     /// None for no limit.
     pub(crate) most_nodes: Option<f64>,
 }
@@ -234,6 +238,8 @@ pub(crate) struct Trees {
     pub(crate) terms: Vec<Vec<Node>>,
     pub(crate) variances: Vec<f64>,
     pub(crate) were_suspect: bool,
+    /// The term that marks a restart, and its threshold.
+    pub(crate) restart: Option<(usize, f64)>,
 }
 
 /// A tree is its nodes in preorder, the lower child first. Without links it cannot have a cycle.
