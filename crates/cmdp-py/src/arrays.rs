@@ -86,6 +86,7 @@ impl Arrays<'_> {
             true => ModelBuilder::with_rates(&self.signal_names),
             false => ModelBuilder::new(&self.signal_names),
         };
+        builder.reserve(pairs, outcomes);
         let mut signals = vec![0.0; self.signal_names.len()];
         // Probabilities of 0 leave an action out, and rates of 0 are a long wait.
         let is_on_offer = |&pair: &usize| {
@@ -109,7 +110,12 @@ impl Arrays<'_> {
                 if instant.is_some_and(|instant| instant[pair]) {
                     builder.instant();
                 }
-                for outcome in span(first_outcome, pair) {
+                let own = span(first_outcome, pair);
+                if by_outcome.is_empty() && ends.is_none() {
+                    builder.outcomes(&next[own.clone()], &weights[own], &signals);
+                    continue;
+                }
+                for outcome in own {
                     by_outcome.iter().for_each(|&(at, column)| signals[at] = column[outcome]);
                     match ends.is_some_and(|ends| ends[outcome]) {
                         true => builder.ending(weights[outcome], &signals),

@@ -229,6 +229,11 @@ impl Learner {
         reader.read_state(observation, 0)?;
         let state = &reader.states[0];
         driver.resume(state)?;
+        if let AnyLearner::Pacer(pacer) = &mut driver.learner
+            && pacer.review(state)?
+        {
+            py.detach(|| pacer.replan())?;
+        }
         let action = on_any!(&mut driver.learner, |learner, view| learner.act(view(state)))?;
         Ok(match &reader.action_coder {
             Some(coder) => coder.call_method1(py, "value", (action,))?,

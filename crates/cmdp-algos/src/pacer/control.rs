@@ -40,12 +40,8 @@ fn constraints(problem: &Problem) -> f64 {
 }
 
 impl Control {
-    /// Looks for a change, plans if it is time to, and chooses the policy to follow.
-    pub(super) fn review(
-        &mut self,
-        features: &impl Features,
-        problem: &Problem,
-    ) -> Result<(), LearnError> {
+    /// Looks for a change, chooses the policy to follow, and says whether it is time to plan.
+    pub(super) fn review(&mut self, features: &impl Features) -> Result<bool, LearnError> {
         let elapsed = self.schedule.review();
         self.queues.reflect();
         self.note_progress();
@@ -71,7 +67,7 @@ impl Control {
             }
             Method::Fitted(fitted) if fitted.policies.is_none() => {
                 if self.schedule.steps < FIRST_FIT {
-                    return Ok(());
+                    return Ok(false);
                 }
             }
             Method::Linear(linear) => is_urgent |= linear.is_urgent(&self.queues),
@@ -81,10 +77,7 @@ impl Control {
                 is_urgent |= is_behind;
             }
         }
-        if self.schedule.is_due(is_outdated, is_failing) || is_urgent {
-            self.replan(features, problem)?;
-        }
-        Ok(())
+        Ok(self.schedule.is_due(is_outdated, is_failing) || is_urgent)
     }
 
     pub(super) fn note_progress(&mut self) {

@@ -172,6 +172,21 @@ impl<F: Features> Pacer<F> {
         self.control.replan(&self.observer.features, &self.problem)
     }
 
+    /// Does what [`act`](Learner::act) does before it plans, and says whether a plan is due.
+    ///
+    /// If you then call [`replan`](Self::replan), the next `act` is quick, and the run is the same
+    /// as with `act` alone. That lets a caller release a lock for just the slow part.
+    #[inline]
+    pub fn review(&mut self, state: &F::State) -> Result<bool, LearnError> {
+        let Self { observer, control, .. } = self;
+        if control.schedule.steps < control.schedule.review_at || control.schedule.steps == 0 {
+            return Ok(false);
+        }
+        // A bad state must leave the learner as it was.
+        control.method.check(observer, state)?;
+        control.review(&observer.features)
+    }
+
     /// How many plans have been made.
     pub fn plans(&self) -> u64 {
         self.control.schedule.plans
@@ -217,13 +232,11 @@ impl<F: Features> Pacer<F> {
 
     #[inline(never)]
     fn review_and_act(&mut self, state: &F::State) -> Result<usize, LearnError> {
-        let Self { observer, problem, control, .. } = self;
-        let index = observer.features.index(state);
-        if control.schedule.steps >= control.schedule.review_at && control.schedule.steps > 0 {
-            // A bad state must leave the learner as it was.
-            control.method.check(observer, state)?;
-            control.review(&observer.features, problem)?;
+        if self.review(state)? {
+            self.replan()?;
         }
+        let Self { observer, control, .. } = self;
+        let index = observer.features.index(state);
         let policy = control.steering.following;
         if let Some(action) = index.and_then(|index| control.cache.get(policy, index)) {
             return Ok(action);

@@ -202,3 +202,20 @@ fn a_state_that_is_not_a_number_and_impossible_settings_are_refused() {
         assert!(matches!(built, Err(LearnError::Setting(_))), "{name}");
     }
 }
+
+#[test]
+fn planning_outside_act_gives_the_same_run() {
+    let (room, goal) = (Thermostat::default().build().unwrap(), Thermostat::default().goal());
+    let new = || pacer_with(state_space(&room), &problem(&room, &goal), 0);
+    let (mut inside, mut outside) = (new(), new());
+    let (mut one, mut other) = (Run::new(&room, 0), Run::new(&room, 0));
+    for _ in 0..500 {
+        if outside.review(&other.state).unwrap() {
+            outside.replan().unwrap();
+        }
+        let plans = outside.plans();
+        assert_eq!(one.step(&mut inside), other.step(&mut outside));
+        assert_eq!((inside.plans(), outside.plans()), (plans, plans));
+    }
+    assert!(inside.plans() > 5);
+}

@@ -80,6 +80,7 @@ impl ModelBuilder {
     }
 
     /// Checks a model's size before any memory is spent on it.
+    #[inline]
     pub fn check_size(states: u128, outcomes: u128) -> Result<(), ModelError> {
         let sizes =
             [("states", states, Self::MOST_STATES), ("transitions", outcomes, Self::MOST_OUTCOMES)];
@@ -110,7 +111,10 @@ impl ModelBuilder {
             return self.refuse(ModelError::Order);
         };
         *count += 1;
-        let index = (self.action_names.get_index_of(name))
+        // Most states offer their actions in the order in which those were first met.
+        let usual = Some(*count - 1)
+            .filter(|&at| self.action_names.get_index(at).is_some_and(|it| it == name));
+        let index = (usual.or_else(|| self.action_names.get_index_of(name)))
             .unwrap_or_else(|| self.action_names.insert_full(name.to_owned()).0);
         self.action_name_of_pair.push(index as u32);
         self.first_outcome.push(self.next_states.len() as u32);
@@ -175,6 +179,37 @@ impl ModelBuilder {
             self.next_states.push(next as u32);
             self.probabilities.push(probability);
         }
+        self
+    }
+
+    /// Adds outcomes that all emit the same signals, as [`outcome`](Self::outcome) would one by one.
+    #[inline]
+    pub fn outcomes(&mut self, next: &[u32], probabilities: &[f64], signals: &[f64]) -> &mut Self {
+        let (mut each, before) = (next.iter().zip(probabilities), self.next_states.len());
+        // The first that is kept stores the signals, and shows that the call is in order.
+        while self.next_states.len() == before
+            && let Some((&next, &probability)) = each.next()
+        {
+            self.outcome(next as usize, probability, signals);
+        }
+        for (&next, &probability) in each.filter(|(_, probability)| **probability != 0.0) {
+            self.emission_of_outcome.push(self.emission_count - 1);
+            self.next_states.push(next);
+            self.probabilities.push(probability);
+        }
+        match Self::check_size(0, self.next_states.len() as u128) {
+            Ok(()) => self,
+            Err(fault) => self.refuse(fault),
+        }
+    }
+
+    /// Makes room for so many more pairs and outcomes.
+    pub fn reserve(&mut self, pairs: usize, outcomes: usize) -> &mut Self {
+        self.action_name_of_pair.reserve(pairs);
+        self.first_outcome.reserve(pairs + 1);
+        self.next_states.reserve(outcomes);
+        self.probabilities.reserve(outcomes);
+        self.emission_of_outcome.reserve(outcomes);
         self
     }
 
@@ -329,6 +364,8 @@ fn complete_pair(model: &mut FiniteModel, pair: usize) -> Result<(), PairFault> 
     let width = model.signals.len();
     let (rows, probabilities) =
         (&model.emission_of_outcome[span.clone()], &model.probabilities[span]);
+    // The mean of one value is that value, whatever its weight.
+    let rows = if rows.iter().all(|&row| row == rows[0]) { &rows[..1] } else { rows };
     for (position, signal) in model.signals.iter_mut().enumerate() {
         let (mut mean, mut low, mut high) = (0.0, f64::INFINITY, f64::NEG_INFINITY);
         for (&row, probability) in rows.iter().zip(probabilities) {

@@ -108,3 +108,24 @@ fn policies_must_be_distributions_over_the_available_actions() {
         Err(PolicyError::Mismatch { component: 1 })
     );
 }
+
+#[test]
+fn outcomes_together_are_those_one_by_one() {
+    let build = |next: &[u32], probabilities: &[f64], together: bool| {
+        let mut builder = ModelBuilder::new(["pay"]);
+        builder.reserve(2, 4).state().action("go");
+        match together {
+            true => _ = builder.outcomes(next, probabilities, &[0.1]),
+            false => next.iter().zip(probabilities).for_each(|(&next, &probability)| {
+                builder.outcome(next as usize, probability, &[0.1]);
+            }),
+        }
+        builder.state().action("stay").outcome(1, 1.0, &[2.0]);
+        builder.finish(0).map(|model| format!("{model:?}"))
+    };
+    let chances = [0.0, 0.3, 0.0, 0.7];
+    assert!(build(&[1, 0, 7, 1], &chances, true).is_ok());
+    for (next, chances) in [([1, 0, 7, 1], chances), ([1, 0, 1, 2], chances), ([0; 4], [0.0; 4])] {
+        assert_eq!(build(&next, &chances, true), build(&next, &chances, false));
+    }
+}
