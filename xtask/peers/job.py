@@ -25,7 +25,12 @@ def report(work: Callable[[], float | None]) -> None:
     # The signal's default action ends the process, even inside a solver's native code.
     signal.setitimer(signal.ITIMER_PROF, float(sys.argv[2]))
     start = time.process_time()
-    answer = work()
+    value = work()
     seconds = time.process_time() - start
     signal.setitimer(signal.ITIMER_PROF, 0)
-    print("\n" + json.dumps({"seconds": seconds, "answer": answer}))
+    answer(seconds, value)
+
+
+def answer(seconds: float, value: float | None) -> None:
+    """Print a time and an answer, as the last line."""
+    print("\n" + json.dumps({"seconds": seconds, "answer": value}))

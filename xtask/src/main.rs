@@ -17,7 +17,7 @@ enum Task {
     Reproduce(reproduce::Args),
     /// Checks formatting, lints, rustdoc, and the docs' commands and examples. `.ci/run` sets it up.
     Ci,
-    /// Times the learners, the inverse and the planner beside their peers. Needs Python 3.11.
+    /// Times the learners, the inverse, the planner and the Python package beside their peers. Needs Python 3.11.
     Peers(peers::Args),
     /// Runs every learner on every built-in, and rewrites the table in docs/leaderboard.md.
     Leaderboard,

@@ -5,6 +5,7 @@ mod hard_goals;
 mod inverse;
 mod learning;
 mod logs;
+mod package;
 mod planning;
 mod python;
 mod race;
@@ -24,6 +25,12 @@ pub(crate) struct Args {
     /// The CPU seconds after which a peer is stopped
     #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     cap: u32,
+    /// The seeds of each `ppo-*` row
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    seeds: u32,
+    /// How many settings PPO is tuned over, on each control task
+    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=8))]
+    candidates: u32,
     /// Prints the rows' names and runs nothing
     #[arg(long)]
     list: bool,
@@ -53,6 +60,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         learning::rows().into_iter().chain(inverse::rows()).chain(planning::rows()).collect();
     rows.extend(criteria::rows());
     rows.extend(logs::rows());
+    rows.extend(package::rows(args.seeds, args.candidates));
     for given in args.drn.chunks(2) {
         rows.push(planning::file_row(given[0].as_ref(), &given[1])?);
     }

@@ -1,6 +1,6 @@
 //! The Python peers: their virtual environments, their jobs, and running their scripts.
 
-use std::{fs, io::Write, path::PathBuf, process::Command};
+use std::{env, fs, io::Write, path::PathBuf, process::Command, sync::Mutex};
 
 use anyhow::{Context, Result};
 use cmdp_core::FiniteModel;
@@ -31,6 +31,17 @@ pub(super) const PSRL: Peer = Peer {
     packages: "statisticalrl-environments==2.2507 statisticalrl-learners==2.2507",
 };
 
+/// These also get our own package, and scripts with the same packages share an environment.
+pub(super) const ARRAYS: Peer = Peer { script: "package_arrays", packages: BESIDE_SOLVER };
+pub(super) const STEP: Peer = Peer { script: "package_step", packages: BESIDE_SOLVER };
+pub(super) const CONTROL: Peer = Peer { script: "package_control", packages: BESIDE_PPO };
+pub(super) const EPISODES: Peer = Peer { script: "package_episodes", packages: BESIDE_PPO };
+const BESIDE_SOLVER: &str = "quantecon==0.11.4 gymnasium pandas";
+const BESIDE_PPO: &str = "stable-baselines3";
+
+/// Names an interpreter that has all that the chosen rows need, so that nothing is installed.
+const OWN_PYTHON: &str = "CMDP_PEERS_PYTHON";
+
 /// What a script is to do, in a file.
 pub(super) struct Job(NamedTempFile);
 
@@ -57,6 +68,11 @@ impl Peer {
             String::from_utf8_lossy(bytes).lines().next_back().unwrap_or_default().to_owned()
         };
         Ok(if output.status.success() {
+            if self.uses_package() {
+                String::from_utf8_lossy(&output.stderr)
+                    .lines()
+                    .for_each(|it| eprintln!("    {it}"));
+            }
             Attempt::Finished(serde_json::from_str(&last_line(&output.stdout))?)
         } else if output.status.to_string().contains("SIGPROF") {
             Attempt::Stopped(cap)
@@ -67,17 +83,34 @@ impl Peer {
 
     /// Makes the virtual environment unless it has these very packages, and returns its Python.
     fn install(&self) -> Result<PathBuf> {
-        let folder = target_directory().join("peers").join(self.script);
+        if let Some(python) = env::var_os(OWN_PYTHON) {
+            return Ok(python.into());
+        }
+        let first_package = self.packages.split('=').next().unwrap_or_default();
+        let name = if self.uses_package() { first_package } else { self.script };
+        let folder = target_directory().join("peers").join(name);
+        let install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"];
         let (python, receipt) = (folder.join("bin/python"), folder.join("installed.txt"));
         if !fs::read_to_string(&receipt).is_ok_and(|installed| installed == self.packages) {
             eprintln!("  installing {}", self.packages);
             execute(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder))?;
-            let install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"];
             execute(Command::new(&python).args(install).args(self.packages.split(' ')))
                 .context("the peers are known to install on Python 3.11")?;
             fs::write(receipt, self.packages)?;
         }
+        // Our sources may have changed since the last call of the task, but not during it.
+        static FRESH: Mutex<Vec<&str>> = Mutex::new(Vec::new());
+        let mut fresh = FRESH.lock().expect("there is one thread");
+        if self.uses_package() && !fresh.contains(&name) {
+            eprintln!("  installing our package");
+            execute(Command::new(&python).args(install).arg(root().join("crates/cmdp-py")))?;
+            fresh.push(name);
+        }
         Ok(python)
+    }
+
+    fn uses_package(&self) -> bool {
+        self.script.starts_with("package_")
     }
 }
 

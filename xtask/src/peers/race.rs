@@ -47,6 +47,8 @@ pub(super) struct Race {
     per: Option<(f64, &'static str)>,
     /// The relative difference within which answers must agree, where they should.
     tolerance: Option<f64>,
+    /// Whether the ratio is of the answers, which are then costs too, and not of the times.
+    is_of_answers: bool,
     attempts: Vec<(String, Attempt)>,
 }
 
@@ -56,9 +58,13 @@ impl Race {
         per: Option<(f64, &'static str)>,
         tolerance: Option<f64>,
     ) -> Self {
-        let race = Self { ours, per, tolerance, attempts: Vec::new() };
+        let race = Self { ours, per, tolerance, is_of_answers: false, attempts: Vec::new() };
         eprintln!("  ours: {}, answer {}", race.time(ours.seconds), answer(ours.answer));
         race
+    }
+
+    pub(super) fn of_answers(self) -> Self {
+        Self { is_of_answers: true, ..self }
     }
 
     pub(super) fn add(&mut self, peer: &str, attempt: Attempt) {
@@ -114,7 +120,10 @@ impl Race {
         let leader =
             self.leader().map(|(peer, timing)| (peer, "", timing.seconds, answer(timing.answer)));
         let (peer, over, seconds, theirs) = leader.or(stopped).context("every peer failed")?;
-        let ratio = seconds / self.ours.seconds;
+        let ratio = match self.leader().and_then(|(_, it)| it.answer.zip(self.ours.answer)) {
+            Some((theirs, ours)) if self.is_of_answers => theirs / ours,
+            _ => seconds / self.ours.seconds,
+        };
         let verdict = if ratio >= target { "met" } else { "NOT met" };
         Ok(format!(
             "| {name} | {} | {peer} | {over}{} | {over}{}x | {target}x, {verdict} | {} | {theirs} |\n",
