@@ -2,6 +2,7 @@
 
 use std::{any::Any, error::Error as StdError, fmt::Display, io};
 
+use cmdp_algos::offline::FitError;
 use cmdp_core::{LearnError, chain::ChainError};
 use cmdp_lab::{FileError, LabError};
 use cmdp_plan::PlanError;
@@ -51,6 +52,9 @@ fn exception(error: &(dyn StdError + 'static), message: String) -> PyErr {
         Some(LabError::Run { .. } | LabError::Panic(_)) => return PyRuntimeError::new_err(message),
         _ => {}
     }
+    if let Some(FitError::Plan(cause)) = error.downcast_ref() {
+        return exception(cause, message);
+    }
     if let Some(FileError { path, cause, .. }) = error.downcast_ref() {
         return match cause.raw_os_error() {
             // `OSError` picks its subclass by the number, which on Windows is another kind of code.
@@ -65,7 +69,10 @@ fn exception(error: &(dyn StdError + 'static), message: String) -> PyErr {
     let is_numerical = match error.downcast_ref() {
         Some(PlanError::Chain(ChainError::TooManyFeatures { .. })) => false,
         Some(PlanError::Numerical(_) | PlanError::Chain(_)) => true,
-        _ => matches!(error.downcast_ref(), Some(LearnError::Numerical(_))),
+        _ => {
+            matches!(error.downcast_ref(), Some(LearnError::Numerical(_)))
+                || matches!(error.downcast_ref(), Some(FitError::Numerical(_)))
+        }
     };
     if is_numerical { PyRuntimeError::new_err(message) } else { PyValueError::new_err(message) }
 }

@@ -1,6 +1,12 @@
 //! The base of `cmdp.Learner`. `act` and `observe` are here so that a step runs no Python.
 
-use std::sync::{Mutex, PoisonError};
+use std::{
+    sync::{
+        Mutex, PoisonError,
+        mpsc::{self, Receiver},
+    },
+    time::{Duration, Instant},
+};
 
 use cmdp_core::{
     FeatureTable, Goal, Layout, Learner as _, Row, Rows, Signal, StateSpace, Streams, UnknownName,
@@ -20,6 +26,7 @@ use crate::{
     model::{Model, goal_json, settings},
     policy::{GridPolicy, Policy},
     space::Space,
+    worker,
 };
 
 /// The fields of `cmdp._learner.Recipe`.
@@ -164,18 +171,74 @@ fn missing(name: String, given: &Bound<'_, PyAny>) -> PyResult<PyErr> {
     Ok(PyKeyError::new_err(format!("the goal needs a signal that the step lacks: {unknown}")))
 }
 
+/// After a plan that took longer, the next is made where Ctrl-C need not wait for it.
+const QUICK_PLAN: Duration = Duration::from_millis(20);
+
+type Parts = Box<(Reader, Driver)>;
+
+#[derive(Default)]
+enum Place {
+    #[default]
+    Unbuilt,
+    Here(Parts),
+    /// With a worker, which sends them back even if its caller was interrupted.
+    Away(Receiver<Parts>),
+}
+
 /// The part of `cmdp.Learner` that is written in Rust.
 #[pyclass(subclass, module = "cmdp._native")]
+#[derive(Default)]
 pub(crate) struct Learner {
     /// The lock is never taken. It makes the learner `Sync`, as Python requires.
-    parts: Mutex<Option<(Reader, Driver)>>,
+    place: Mutex<Place>,
+    plans_quickly: bool,
 }
 
 impl Learner {
     #[inline]
-    fn parts(&mut self) -> Result<&mut (Reader, Driver)> {
-        let parts = self.parts.get_mut().unwrap_or_else(PoisonError::into_inner);
-        parts.as_mut().ok_or_else(|| Error::value("the learner's `__init__` has not run"))
+    fn parts(&mut self, py: Python<'_>) -> Result<&mut (Reader, Driver)> {
+        let place = self.place.get_mut().unwrap_or_else(PoisonError::into_inner);
+        if let Place::Away(receiver) = place {
+            *place = worker::receive(py, receiver)?.map_or(Place::Unbuilt, Place::Here);
+        }
+        match place {
+            Place::Here(parts) => Ok(parts),
+            _ => Err(Error::value("the learner has not been built, or has broken down")),
+        }
+    }
+
+    /// Does long work on a worker.
+    fn at_length<T: Send + 'static>(
+        &mut self,
+        py: Python<'_>,
+        work: impl FnOnce(&mut AnyLearner) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.parts(py)?;
+        let (sender, receiver) = mpsc::channel();
+        let place = std::mem::replace(&mut self.place, Mutex::new(Place::Away(receiver)));
+        let Ok(Place::Here(mut parts)) = place.into_inner() else { unreachable!("they were here") };
+        worker::run(py, move |_| {
+            let outcome = work(&mut parts.1.learner);
+            let _ = sender.send(parts);
+            outcome
+        })
+    }
+
+    #[cold]
+    fn plan(&mut self, py: Python<'_>) -> Result<()> {
+        let plan = |learner: &mut AnyLearner| match learner {
+            AnyLearner::Pacer(pacer) => Ok(pacer.replan()?),
+            _ => Ok(()),
+        };
+        let began = Instant::now();
+        if std::mem::take(&mut self.plans_quickly) {
+            let learner = &mut self.parts(py)?.1.learner;
+            py.detach(|| plan(learner))?;
+        } else {
+            self.at_length(py, plan)?;
+        }
+        self.plans_quickly = began.elapsed() < QUICK_PLAN;
+        Ok(())
     }
 }
 
@@ -184,7 +247,7 @@ impl Learner {
     #[new]
     #[pyo3(signature = (*_args, **_kwargs), text_signature = "(*args, **kwargs)")]
     fn new(_args: &Bound<'_, PyAny>, _kwargs: Option<&Bound<'_, PyAny>>) -> Self {
-        Self { parts: Mutex::new(None) }
+        Self::default()
     }
 
     fn _start(&mut self, py: Python<'_>, given: Arguments<'_>, saved: Option<&[u8]>) -> Result<()> {
@@ -217,7 +280,7 @@ impl Learner {
             Some(bytes) => Driver::restore(recipe, signals, bytes),
             None => Driver::new(recipe, signals, goal, total, time_limit),
         })?;
-        self.parts = Mutex::new(Some((reader, driver)));
+        self.place = Mutex::new(Place::Here(Box::new((reader, driver))));
         Ok(())
     }
 
@@ -225,15 +288,17 @@ impl Learner {
     ///
     /// Now and then this makes a new plan, which takes longer.
     fn act(&mut self, observation: &Bound<'_, PyAny>) -> Result<Py<PyAny>> {
-        let (py, (reader, driver)) = (observation.py(), self.parts()?);
+        let py = observation.py();
+        let (reader, driver) = self.parts(py)?;
         reader.read_state(observation, 0)?;
-        let state = &reader.states[0];
-        driver.resume(state)?;
+        driver.resume(&reader.states[0])?;
         if let AnyLearner::Pacer(pacer) = &mut driver.learner
-            && pacer.review(state)?
+            && pacer.review(&reader.states[0])?
         {
-            py.detach(|| pacer.replan())?;
+            self.plan(py)?;
         }
+        let (reader, driver) = self.parts(py)?;
+        let state = &reader.states[0];
         let action = on_any!(&mut driver.learner, |learner, view| learner.act(view(state)))?;
         Ok(match &reader.action_coder {
             Some(coder) => coder.call_method1(py, "value", (action,))?,
@@ -266,59 +331,59 @@ impl Learner {
             (_, true) => Ending::Truncated,
             _ => Ending::None,
         };
-        let (reader, driver) = self.parts()?;
+        let (reader, driver) = self.parts(observation.py())?;
         let action = reader.read_step([observation, action, signals, next_observation])?;
         driver.observe(&reader.states, action, &mut reader.signals, ending)
     }
 
     fn _preload(&mut self, step: [Bound<'_, PyAny>; 4], ends: bool) -> Result<()> {
-        let (reader, driver) = self.parts()?;
+        let (reader, driver) = self.parts(step[0].py())?;
         let action = reader.read_step(step.each_ref())?;
         driver.preload(&reader.states, action, &mut reader.signals, ends)
     }
 
     fn _probabilities(&mut self, observation: &Bound<'_, PyAny>) -> Result<Vec<f64>> {
-        let (reader, driver) = self.parts()?;
+        let (reader, Driver { learner, .. }) = self.parts(observation.py())?;
         reader.read_state(observation, 0)?;
         let state = &reader.states[0];
-        Ok(on_any!(&driver.learner, |learner, view| learner.action_probabilities(view(state)))?)
+        // The first call after a step solves the estimated model.
+        let read = move || on_any!(&*learner, |it, view| it.action_probabilities(view(state)));
+        Ok(observation.py().detach(read)?)
     }
 
-    fn _set_bound(&mut self, bound: &str) -> Result<()> {
-        self.parts()?.1.set_bound(&bound.parse()?)
+    fn _set_bound(&mut self, py: Python<'_>, bound: &str) -> Result<()> {
+        self.parts(py)?.1.set_bound(&bound.parse()?)
     }
 
     /// The policy on a model that has the table's states and actions.
     fn _table_policy(&mut self, py: Python<'_>, model: Model) -> Result<Policy> {
-        let (learner, pairs) = (&mut self.parts()?.1.learner, model.finite()?.pairs());
-        let mixture = py.detach(move || -> Result<_> {
+        self.at_length(py, move |learner| {
             if let Some(mixture) = on_any!(&*learner, |learner| learner.mixture()) {
-                return Ok(mixture);
+                return Ok(Policy::of(model, (mixture, None)));
             }
-            let mut table = Vec::new();
+            let (pairs, mut table) = (model.finite()?.pairs(), Vec::new());
             for index in 0..pairs.state_count() {
                 let state = &State { index, ..State::default() };
                 table.extend(on_any!(&*learner, |it, view| it.action_probabilities(view(state)))?);
             }
-            Ok(cmdp_core::Policy::new(pairs, table)?.into())
-        })?;
-        Ok(Policy::of(model, (mixture, None)))
+            let mixture = cmdp_core::Policy::new(pairs, table)?.into();
+            Ok(Policy::of(model, (mixture, None)))
+        })
     }
 
     fn _grid_policy(&mut self, py: Python<'_>) -> Result<Option<GridPolicy>> {
-        let learner = &mut self.parts()?.1.learner;
-        Ok(py.detach(move || on_any!(&*learner, |learner| learner.grid_policy())).map(GridPolicy))
+        self.at_length(py, |learner| Ok(on_any!(learner, |it| it.grid_policy()).map(GridPolicy)))
     }
 
     /// Each signal's sum so far, the steps, and the episodes that have ended.
-    fn _totals(&mut self) -> Result<(Vec<f64>, u64, u64)> {
-        let run = &self.parts()?.1.run;
+    fn _totals(&mut self, py: Python<'_>) -> Result<(Vec<f64>, u64, u64)> {
+        let run = &self.parts(py)?.1.run;
         Ok((run.totals.clone(), run.steps, run.episodes))
     }
 
     /// How the run is going, as JSON.
-    fn _status(&mut self) -> Result<String> {
-        let Driver { learner, run, .. } = &self.parts()?.1;
+    fn _status(&mut self, py: Python<'_>) -> Result<String> {
+        let Driver { learner, run, .. } = &self.parts(py)?.1;
         let (prices, parameters, notes, status) =
             on_any!(learner, |it| (it.prices(), it.parameters(), it.notes(), it.status()));
         let budgets = match learner {
@@ -340,7 +405,7 @@ impl Learner {
     }
 
     fn _save<'py>(&mut self, py: Python<'py>) -> Result<Bound<'py, PyBytes>> {
-        let driver = &mut self.parts()?.1;
+        let driver = &mut self.parts(py)?.1;
         Ok(PyBytes::new(py, &py.detach(move || driver.to_bytes())?))
     }
 }

@@ -7,6 +7,7 @@ mod episodes;
 mod error;
 mod experiment;
 mod figure;
+mod fit;
 mod frame;
 mod guests;
 mod learner;
@@ -34,6 +35,7 @@ mod _native {
         algorithms::catalogue,
         experiment::run_experiment,
         figure::plot,
+        fit::{PolicyTable, fit},
         learner::Learner,
         main,
         model::{Model, read_goal},

@@ -9,7 +9,7 @@ use cmdp_lab::{
     PolicyView,
     answer::{GivenPolicy, read_policy},
     plot::PolicyMap,
-    read_file, write_atomically,
+    write_atomically,
 };
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -207,11 +207,6 @@ impl GridPolicy {
 
     fn to_json(&self) -> Result<String> {
         Ok(serde_json::to_string(&self.0)?)
-    }
-
-    #[staticmethod]
-    fn read(py: Python<'_>, path: PathBuf) -> Result<Self> {
-        worker::run(py, move |_| Ok(Self(read_file(&path, cmdp_formats::read_grid_policy)?)))
     }
 
     fn write(&self, py: Python<'_>, path: PathBuf) -> Result<()> {

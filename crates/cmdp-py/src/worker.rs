@@ -8,7 +8,7 @@ use std::{
     sync::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering},
-        mpsc::{self, Receiver},
+        mpsc::{self, Receiver, RecvTimeoutError},
     },
     thread,
     time::Duration,
@@ -88,16 +88,11 @@ fn run_erased(py: Python<'_>, work: Work) -> Result<Outcome> {
         let _logging = tracing::subscriber::set_default(subscriber);
         let _ = sender.send(catch_unwind(AssertUnwindSafe(|| work(&flag))));
     })?;
-    let outcome = loop {
-        if let Some(outcome) = wait(py, &mut receiver, POLL) {
-            break outcome;
-        }
-        if let Err(interrupt) = py.check_signals() {
-            cancel.set();
-            wait(py, &mut receiver, GRACE);
-            return Err(interrupt.into());
-        }
-    };
+    let outcome = receive(py, &mut receiver).inspect_err(|_| {
+        cancel.set();
+        let _ = wait(py, &mut receiver, GRACE);
+    })?;
+    let outcome = outcome.expect("the worker sends even a panic");
     let logged = std::mem::take(&mut *warnings.0.lock().unwrap_or_else(PoisonError::into_inner));
     for warning in logged {
         py.import("cmdp._errors")?.call_method1("warn", (warning,))?;
@@ -109,6 +104,20 @@ fn run_erased(py: Python<'_>, work: Work) -> Result<Outcome> {
     })
 }
 
-fn wait<T: Send>(py: Python<'_>, receiver: &mut Receiver<T>, time: Duration) -> Option<T> {
-    py.detach(move || receiver.recv_timeout(time).ok())
+/// Waits for what a worker sends, or for a signal's exception. It is `None` if the worker has gone.
+pub(crate) fn receive<T: Send>(py: Python<'_>, receiver: &mut Receiver<T>) -> PyResult<Option<T>> {
+    loop {
+        match wait(py, receiver, POLL) {
+            Err(RecvTimeoutError::Timeout) => py.check_signals()?,
+            received => return Ok(received.ok()),
+        }
+    }
+}
+
+fn wait<T: Send>(
+    py: Python<'_>,
+    receiver: &mut Receiver<T>,
+    time: Duration,
+) -> std::result::Result<T, RecvTimeoutError> {
+    py.detach(move || receiver.recv_timeout(time))
 }

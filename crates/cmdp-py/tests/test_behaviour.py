@@ -116,3 +116,24 @@ def test_the_examples_run(page: str, tmp_path: Path) -> None:
     (tmp_path / "examples.py").write_text("\n".join(blocks), "utf-8")
     ran = python("-W", "error", "examples.py", folder=tmp_path)
     assert ran.returncode == 0, ran.stderr
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it sends a signal")
+def test_an_interrupted_learner_goes_on_as_if_it_had_not_been() -> None:
+    def actions(interrupts: bool) -> list[int]:
+        learner, taken = cmdp.Learner([(0, 1)] * 3, 2000, maximize="pay"), list[int]()
+        for step in range(12):
+            state = [step % 3 / 3, step % 4 / 4, step % 5 / 5]
+            if step == 10 and interrupts:
+                # The first plan is made here, and the signal comes while it is under way or after.
+                with pytest.raises(KeyboardInterrupt):
+                    threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+                    while True:
+                        learner.act(state)
+            taken.append(learner.act(state))
+            learner.observe(state, taken[-1], taken[-1] * state[0], state[::-1])
+        return taken
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    assert actions(interrupts=True) == actions(interrupts=False)
+    signal.signal(signal.SIGINT, previous)

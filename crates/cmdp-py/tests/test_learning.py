@@ -244,20 +244,33 @@ def test_a_goal_out_of_reach_is_a_warning() -> None:
     assert not run.learner.is_healthy
 
 
-def test_a_learned_table_is_near_the_optimum() -> None:
+def test_a_run_on_a_table_is_near_the_optimum() -> None:
     model = cmdp.builtin("queue")
     run, best = cmdp.learn(model, steps=50_000), cmdp.solve(model)
     assert run.objective == pytest.approx(best.objective, rel=0.05)
-    deployed = cmdp.inspect(model, policy=run.policy).averages["transmissions"]
-    assert deployed == pytest.approx(best.objective, rel=0.1)
+    assert run.averages["queue"] == pytest.approx(1.5, rel=0.05)
+    assert cmdp.inspect(model, policy=run.policy).averages["queue"] <= 1.1 * 1.5
+    assert (run.policy.act(0), run.policy.act(3)) == ("idle", "transmit")
     assert "<img" in pickle.loads(pickle.dumps(run))._repr_html_()
+
+
+def test_learning_on_a_model_keeps_its_values() -> None:
+    moves = {"hall": {"up": "attic", "wait": "hall"}, "attic": {"wait": "attic"}}
+    model = cmdp.Model.explore(
+        "hall",
+        moves.__getitem__,
+        lambda s, a: [(moves[s][a], 1, {"reward": s == "hall"}, s == "attic")],
+    )
+    policy = cmdp.learn(model, steps=2000, average=True).policy
+    assert policy.act("hall") == "wait"
+    assert cmdp.inspect(model, policy=policy, average=True).averages["reward"] > 0.99
 
 
 def test_a_grid_policy_saves_and_loads(tmp_path: Path) -> None:
     policy = cmdp.learn(cmdp.builtin("thermostat"), steps=2000, subject_to="discomfort<=1").policy
     assert isinstance(policy, cmdp.GridPolicy)
     policy.save(tmp_path / "policy.csv")
-    loaded = cmdp.GridPolicy.load(tmp_path / "policy.csv")
+    loaded = cmdp.Policy.load(tmp_path / "policy.csv")
     state = {"room": 18.3, "outside": 2.0}
     assert loaded.action_probabilities(state) == pytest.approx(
         policy.action_probabilities([18.3, 2])

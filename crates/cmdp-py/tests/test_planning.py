@@ -67,6 +67,12 @@ def test_an_unbounded_goal_names_a_cycle() -> None:
     assert raised.value.cycle == [((1, 2), 7)]
 
 
+def test_a_sum_that_overflows_is_no_answer() -> None:
+    model = cmdp.Model.from_arrays([[[1]]], [1e308], axes="state,action,next")
+    with pytest.raises(RuntimeError, match="could not confirm"):
+        cmdp.solve(model, maximize="reward", discount=0.99)
+
+
 def test_a_hint_is_a_warning_in_python_terms() -> None:
     model = cmdp.Model.from_arrays([[[0, 1]], [[0, 1]]], [1, 0], axes="state,action,next")
     with pytest.warns(cmdp.CmdpWarning, match="total=True") as warned:

@@ -54,6 +54,11 @@ pub fn fit_summary(report: &Report) -> String {
 /// The report's policy as a map. There is none without a policy, or for many states that have names.
 pub fn fit_map(report: &Report) -> Option<PolicyMap> {
     let (policy, goal) = report.policy.as_ref().zip(report.goal.as_ref())?;
+    table_map(policy, &format!("Policy fitted to {goal}"))
+}
+
+/// The map of the states that a table lists.
+pub fn table_map(policy: &PolicyTable, title: &str) -> Option<PolicyMap> {
     let listed = || policy.rows().filter(|(state, _)| state[0] != PolicyTable::ANY);
     let mut builder = ModelBuilder::new([""; 0]);
     for (position, (_, choices)) in listed().enumerate() {
@@ -71,7 +76,7 @@ pub fn fit_map(report: &Report) -> Option<PolicyMap> {
     }
     let shares = listed().flat_map(|row| row.1).map(|choice| choice.1).collect();
     let table = Policy::new(model.pairs(), shares).ok()?.into();
-    PolicyView::of_visits(&model, &table, &[]).map(&format!("Policy fitted to {goal}"))
+    PolicyView::of_visits(&model, &table, &[]).map(title)
 }
 
 fn percent(confidence: f64) -> String {

@@ -7,7 +7,7 @@ pub mod json;
 
 use cmdp_core::{Criterion, FiniteModel, Goal, Quantity};
 pub use curve::Curve;
-pub use fit::{fit_answer, fit_map, fit_summary};
+pub use fit::{fit_answer, fit_map, fit_summary, table_map};
 pub use inspection::{GivenPolicy, Inspection, default_features, read_policy};
 
 /// Digits in the numbers that people read. JSON has them all.

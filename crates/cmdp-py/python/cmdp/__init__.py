@@ -7,6 +7,7 @@ learn online. With only a log, `fit` finds what the log can vouch for.
 from ._catalogue import algorithms, builtins
 from ._errors import CmdpWarning, InfeasibleError, UnboundedError
 from ._experiment import Results, Task, experiment
+from ._fit import Fit, InsufficientDataError, fit
 from ._frontier import Frontier, frontier
 from ._goal import Bound, Goal
 from ._grid_policy import GridPolicy
@@ -15,9 +16,11 @@ from ._inspect import Inspection, inspect
 from ._learn import Run, learn
 from ._learner import Budget, FeaturePolicy, Learner
 from ._model import Model, builtin, read
+from ._model_policy import ModelPolicy
 from ._native import VERSION as _VERSION
 from ._policy import Policy
 from ._solve import Solution, solve
+from ._table_policy import TablePolicy
 
 __version__ = _VERSION
 __all__ = [
@@ -25,24 +28,29 @@ __all__ = [
     "Budget",
     "CmdpWarning",
     "FeaturePolicy",
+    "Fit",
     "Frontier",
     "Goal",
     "GridPolicy",
     "InfeasibleError",
     "Inspection",
+    "InsufficientDataError",
     "Learner",
     "Model",
+    "ModelPolicy",
     "Policy",
     "Results",
     "Run",
     "Setup",
     "Solution",
+    "TablePolicy",
     "Task",
     "UnboundedError",
     "algorithms",
     "builtin",
     "builtins",
     "experiment",
+    "fit",
     "frontier",
     "inspect",
     "learn",

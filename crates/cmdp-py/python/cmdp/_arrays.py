@@ -67,8 +67,9 @@ def _add_signal(listing: Listing, name: str, values: Any, by_outcome: bool) -> N
 
 def _dense_rows(kernel: NDArray[Any]) -> tuple[Any, Any, Any]:
     is_possible = kernel != 0
-    pairs, next_states = np.divmod(np.flatnonzero(is_possible), kernel.shape[-1])
-    return offsets(pairs, kernel.size // kernel.shape[-1]), next_states, kernel[is_possible]
+    ends = np.cumsum(np.count_nonzero(is_possible, axis=-1))
+    columns = np.broadcast_to(np.arange(kernel.shape[-1], dtype=np.int32), kernel.shape)
+    return np.append(0, ends), columns[is_possible], kernel[is_possible]
 
 
 def _sparse_rows(matrix: Any) -> tuple[Any, Any, Any]:

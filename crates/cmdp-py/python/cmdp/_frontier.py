@@ -12,7 +12,7 @@ from ._checks import Floats
 from ._display import Block, Picture, Shown, Table
 from ._goal import Bounds, Criterion, goal_text
 from ._model import Model, checked
-from ._policy import Policy
+from ._model_policy import ModelPolicy
 from ._solve import read_answer
 
 #: How many corners' policies are built at once for a pickle.
@@ -46,14 +46,14 @@ class Frontier(Shown):
     def __len__(self) -> int:
         return len(self.against)
 
-    def policy(self, corner: int) -> Policy:
+    def policy(self, corner: int) -> ModelPolicy:
         """Return the policy at a corner."""
         corner = range(len(self))[corner]
         if isinstance(self._corners, _native.Corners):
-            return Policy._of(self.model, self._corners.policies(corner, 1)[0])
+            return ModelPolicy._of(self.model, self._corners.policies(corner, 1)[0])
         listed, tables = self.model._listed, np.empty(0)
         if self.criterion == "horizon":
-            return Policy._of(
+            return ModelPolicy._of(
                 self.model, _native.Policy.from_changes(listed, *self._corners[corner])
             )
         for _, _, size, places, values in self._corners[: corner + 1]:
@@ -61,7 +61,7 @@ class Frontier(Shown):
             tables[places] = values
         is_drawn, weights, *_ = self._corners[corner]
         native = _native.Policy.from_tables(listed, is_drawn, weights, tables, np.empty(0))
-        return Policy._of(self.model, native)
+        return ModelPolicy._of(self.model, native)
 
     def __getstate__(self) -> dict[str, Any]:
         if not isinstance(self._corners, _native.Corners):

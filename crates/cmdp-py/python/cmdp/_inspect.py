@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from . import _frames, _native
-from ._checks import Floats
+from ._checks import Floats, floats
 from ._display import Block, Preformatted, Shown
 from ._goal import Bounds, Criterion, goal_text
 from ._model import FilePath, Model, checked
+from ._model_policy import ModelPolicy
 from ._policy import Policy
 from ._solve import read_answer
+from ._table_policy import TablePolicy
 
 
 class Inspection(Shown, Mapping[str, Any]):
@@ -72,25 +74,41 @@ def _pair_values(model: Model) -> list[tuple[Any, Any]]:
     return [(model.states[state], values[action]) for state, action in pairs]
 
 
-def _on(model: Model, policy: Any) -> Policy:
+def _on(model: Model, policy: Any) -> _native.Policy:
     """Return any policy as one on this model, matched by the values of states and actions."""
     if isinstance(policy, (str, os.PathLike)):
-        return Policy.load(policy, model)
-    if not hasattr(policy, "action_probabilities"):
-        return Policy(model, policy)
-    if isinstance(policy, Policy):
-        if policy._model is model or _pair_values(policy._model) == _pair_values(model):
-            return policy
-        if policy.horizon is not None or len(policy.weights) > 1:
-            raise ValueError("the policy is for another model; save it, and pass its file")
-    table = np.zeros((len(model.states), len(model.actions)))
-    # An environment numbers the actions that have other values.
+        policy = Policy.load(policy, model)
+    if not isinstance(policy, Policy):
+        return ModelPolicy(model, policy)._native
+    if isinstance(policy, TablePolicy):
+        return policy._native.on_model(model._listed)
+    if not isinstance(policy, ModelPolicy):
+        rows = np.array([policy.action_probabilities(state) for state in model.states])
+        return ModelPolicy(model, _by_action(model, policy, rows))._native
+    if policy._model is model or _pair_values(policy._model) == _pair_values(model):
+        return policy._native
+    is_drawn, weights, _, claims = policy._native.tables(0)
+    if policy.horizon is not None or claims.size:
+        raise ValueError("the policy is for another model; save it, and pass its file")
+    places, (states, actions, _) = [policy._index(state) for state in model.states], model._pairs
+    parts = (policy.to_array(component=at)[places] for at in range(len(weights)))
+    tables = np.array([_by_action(model, policy, rows)[states, actions] for rows in parts])
+    if policy._spaces is not None:
+        # In the model's environment, an action that is not on offer stood for the first that is.
+        for table in tables:
+            missing = np.maximum(1 - np.bincount(states, table), 0)
+            table[np.searchsorted(states, np.arange(len(places)))] += missing
+    return _native.Policy.from_tables(model._listed, is_drawn, weights, floats(tables), claims)
+
+
+def _by_action(model: Model, policy: Policy, rows: Floats) -> Floats:
+    """Put a policy's columns in the model's order. An environment may have numbered them."""
     is_known = all(action in model.actions for action in policy.actions)
     if not is_known and list(policy.actions) != list(range(len(model.actions))):
         raise ValueError("the policy has actions that the model lacks")
-    columns = [model.actions.index(it) if is_known else it for it in policy.actions]
-    table[:, columns] = [policy.action_probabilities(state) for state in model.states]
-    return Policy(model, table)
+    table = np.zeros((len(model.states), len(model.actions)))
+    table[:, [model.actions.index(it) if is_known else it for it in policy.actions]] = rows
+    return table
 
 
 def inspect(
@@ -124,7 +142,7 @@ def inspect(
     has_goal = any(text) or checked(model)._about["has_default_goal"]
     goal = checked(model)._goal(text)._json() if has_goal else None
     model = model._adjusted(start, terminal)
-    given = None if policy is None else _on(model, policy)._native
+    given = None if policy is None else _on(model, policy)
     found, summary = _native.inspect(model._source, model._listed, goal, criterion, given, features)
     findings = read_answer(found, model)
     del findings["signal_names"], findings["criterion_text"]

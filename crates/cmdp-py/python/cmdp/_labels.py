@@ -12,6 +12,7 @@ import numpy as np
 from ._checks import Floats
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+(e-?[0-9]+)?|e-?[0-9]+)")
 
 
 def plain(value: Any) -> Any:
@@ -21,9 +22,10 @@ def plain(value: Any) -> Any:
     return tuple(map(plain, value)) if isinstance(value, list) else value
 
 
-def number(value: float) -> int | float:
-    """Return a whole number as an `int`."""
-    return int(value) if value.is_integer() else value
+def number(value: Any) -> int | float:
+    """Return a whole number as an `int`, and any other as a `float`."""
+    is_whole = isinstance(value, numbers.Integral) or float(value).is_integer()
+    return int(value) if is_whole else float(value)
 
 
 def fields(value: Any) -> tuple[Any, ...] | None:
@@ -38,7 +40,7 @@ def fields(value: Any) -> tuple[Any, ...] | None:
 def name_of(value: Any) -> str:
     """Return a value's name. Numbers are joined as the command line joins them, as in `3_0`."""
     if not isinstance(value, str) and (parts := fields(value)):
-        return "_".join(str(number(float(part))) for part in parts)
+        return "_".join(str(number(part)) for part in parts)
     return unicodedata.normalize("NFC", str(value))
 
 
@@ -49,6 +51,13 @@ def names_of(values: Sequence[Any]) -> list[str]:
         if len(set(names)) == len(names) and "" not in names:
             return names
     return [f"{name_of(value)} #{position}" for position, value in enumerate(values)]
+
+
+def value_of(name: str) -> Hashable:
+    """Return the number that a name spells, or else the name."""
+    if _INTEGER.fullmatch(name):
+        return int(name)
+    return float(name) if _DECIMAL.fullmatch(name) else name
 
 
 def values_of(names: Sequence[str]) -> list[Hashable]:

@@ -13,8 +13,7 @@ from ._checks import count
 from ._display import Block, Picture, Shown
 from ._errors import warn
 from ._goal import Bounds
-from ._grid_policy import GridPolicy
-from ._learner import FeaturePolicy, Learner
+from ._learner import Learner
 from ._policy import Policy
 from ._solve import with_ratios
 from ._stepping import SignalFunction, Stepper
@@ -54,7 +53,7 @@ class Run(Shown):
         return self.averages[self.learner.goal.objective]
 
     @cached_property
-    def policy(self) -> Policy | GridPolicy | FeaturePolicy:
+    def policy(self) -> Policy:
         """The policy to deploy."""
         return self.learner.policy
 
@@ -76,7 +75,8 @@ class Run(Shown):
         """Draw each term of the goal against the steps."""
         is_total, goal = self.criterion == "total", self.learner.goal
         columns = self.episodes if is_total else self.curve
-        rows = len(columns["step"])
+        step = next(iter(columns))
+        rows = len(columns[step])
         groups = np.array_split(np.arange(rows), min(rows, _STRETCHES // 2)) if rows else []
         means = [
             with_ratios({name: float(it[group].mean()) for name, it in columns.items()}, goal.terms)
@@ -87,7 +87,7 @@ class Run(Shown):
             (
                 term,
                 unit if term in columns else "ratio",
-                [(mean["step"], mean[term]) for mean in means],
+                [(mean[step], mean[term]) for mean in means],
                 [(str(bound), bound.value) for bound in goal.bounds if bound.term == term],
             )
             for term in goal.terms
@@ -101,10 +101,12 @@ class Run(Shown):
 
 
 def _differences(marks: list[tuple[list[float], int, int]], names: list[str]) -> Columns:
-    """Return the steps and the sums between readings of a learner's totals."""
+    """Return the last step, the length and the sums between readings of a learner's totals."""
     steps = np.array([step for _, step, _ in marks])
-    sums = np.diff(np.array([totals for totals, _, _ in marks]), axis=0)
-    return {"step": steps[1:], "length": np.diff(steps), **dict(zip(names, sums.T, strict=True))}
+    differences = np.diff(np.array([totals for totals, _, _ in marks]), axis=0)
+    sums = dict(zip(names, differences.T, strict=True))
+    step, length = (_frames.unused(name, sums) for name in ("step", "length"))
+    return {step: steps[1:], length: np.diff(steps), **sums}
 
 
 def _play(learner: Learner, stepper: Stepper, steps: int, seed: int) -> Run:
@@ -126,14 +128,16 @@ def _play(learner: Learner, stepper: Stepper, steps: int, seed: int) -> Run:
 
     names = list(learner.totals)
     curve, episodes = _differences(stretches, names), _differences(endings, names)
-    is_total = learner.criterion == "total" and bool(were_terminated)
-    counted, units = (episodes, len(were_terminated)) if is_total else (curve, steps)
-    units = 1 if learner.criterion == "total" and not is_total else units
+    steps_name, length_name, *_ = curve
+    counted, units = curve, steps
+    if learner.criterion == "total":
+        # An episode that is still going counts only if it is the first.
+        counted, units = (episodes, len(were_terminated)) if were_terminated else (curve, 1)
     averages = {name: float(counted[name].sum() / units) for name in names}
-    lengths = np.diff([step for _, step, _ in stretches])
-    curve = {"step": curve["step"]} | {name: curve[name] / lengths for name in names}
-    episodes.setdefault("terminated", np.array(were_terminated, bool))
+    means = {name: curve[name] / curve[length_name] for name in names}
+    episodes[_frames.unused("terminated", episodes)] = np.array(were_terminated, bool)
     averages = with_ratios(averages, learner.goal.terms)
+    curve = {steps_name: curve[steps_name], **means}
     return Run(learner, steps, learner.criterion, averages, curve, episodes)
 
 
@@ -192,9 +196,10 @@ def learn(
             options["total"] = True
         options["ranges"] = {**stepper.ranges, **(options.get("ranges") or {})}
         goal = stepper.goal(maximize, minimize, subject_to)
+        observations, actions = stepper.spaces
         learner = Learner(
-            stepper.env.observation_space,
-            stepper.env.action_space,
+            observations,
+            actions,
             steps=steps,
             seed=seed,
             **goal,

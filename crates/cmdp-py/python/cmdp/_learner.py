@@ -3,7 +3,7 @@
 import copy
 import copyreg
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,9 @@ from ._checks import Floats, count, settings
 from ._display import Block, Shown, Table
 from ._errors import warn
 from ._goal import Bound, Bounds, Criterion, Goal, goal_text
-from ._grid_policy import Drawing, GridPolicy
-from ._policy import Policy, outline
+from ._grid_policy import GridPolicy
+from ._model_policy import ModelPolicy, outline
+from ._policy import Policy
 from ._solve import with_ratios
 from ._spaces import Spaces
 
@@ -220,14 +221,14 @@ class Learner(_native.Learner, Shown):
         return np.array(self._probabilities(observation))
 
     @property
-    def policy(self) -> "Policy | GridPolicy | FeaturePolicy":
+    def policy(self) -> Policy:
         """The policy to deploy, which neither explores nor learns. Each use works it out anew."""
         spaces = self._spaces
         if spaces.is_table:
             names = [variable.name for variable in spaces.layout.variables]
             variables = None if names == ["state"] else names
             model = outline(spaces.states(), spaces.actions.labels, variables)
-            return Policy._of(model, self._table_policy(model._listed), spaces=spaces)
+            return ModelPolicy._of(model, self._table_policy(model._listed), spaces=spaces)
         grid = self._grid_policy()
         return FeaturePolicy(self) if grid is None else GridPolicy(grid, spaces)
 
@@ -311,13 +312,21 @@ class Learner(_native.Learner, Shown):
         yield "\n".join(f"Note: {note}" for note in self.notes)
 
 
-class FeaturePolicy(Drawing, Shown):
+class FeaturePolicy(Policy):
     """A learner's policy over features, as it stood. It has no file of its own, but pickles."""
 
     def __init__(self, learner: Learner) -> None:
         self._learner, self._spaces = copy.copy(learner), learner._spaces
 
-    def action_probabilities(self, state: Any) -> Floats:
+    @property
+    def actions(self) -> Sequence[Any]:
+        """The actions, in the order of their probabilities."""
+        return self._spaces.actions.labels
+
+    def _action(self, position: int) -> Any:
+        return self._spaces.actions.value(position)
+
+    def action_probabilities(self, state: Any, step: int | None = None) -> Floats:
         """Return the probability of each of `actions` in a state."""
         return self._learner.action_probabilities(state)
 

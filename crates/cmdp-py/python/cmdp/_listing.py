@@ -55,8 +55,8 @@ class Listing:
         rows = [fields(state) or fields((state,)) or () for state in states]
         if variables is None:
             variables = _field_names(states[0], len(rows[0]))
-            is_same_kind = len(set(map(type, states))) == 1
-            if not is_same_kind or any(len(row) != len(variables) for row in rows):
+            is_alike = len(set(map(type, states))) == 1 and len(set(map(len, rows))) == 1
+            if not (is_alike and all(abs(value) < 2**53 for row in rows for value in row)):
                 return
         names = [variables] if isinstance(variables, str) else list(variables)
         for state, row in zip(states, rows, strict=True):

@@ -15,7 +15,7 @@ from . import _arrays, _frames, _native, _rules
 from ._checks import Floats, Integers, count, floats, settings
 from ._display import Block, Shown, Table
 from ._goal import Goal, GoalText
-from ._labels import distinct, name_of, names_of, plain, states_of, take, values_of
+from ._labels import distinct, name_of, names_of, plain, states_of, take, value_of, values_of
 from ._listing import Listing, finder, indices, several, start_weights
 
 if TYPE_CHECKING:
@@ -146,19 +146,17 @@ class Model(Shown):
             terminal: As in `from_arrays`. Such states need no rows.
         """
         columns = _frames.read_columns(frame)
-        states = _frames.name_values(columns, _frames.STATES)
-        actions = _frames.name_values(columns, _frames.ACTIONS)
-        spelt = [
-            (it.name, it.cells, _frames.texts(it, states if it.means(*_frames.STATES) else actions))
-            for it in columns
-        ]
+        states = _frames.name_values(it for it in columns if it.means(*_frames.STATES))
+        actions = _frames.name_values(it for it in columns if it.means(*_frames.ACTIONS))
         endings = [states.get(state) or name_of(state) for state in several(terminal)]
         with _frames.by_rows():
-            model = cls(_native.Model.from_columns(spelt, endings))
+            model = cls(
+                _native.Model.from_columns(_frames.spell(columns, states, actions), endings)
+            )
 
         def values(names: list[str], given: dict[Hashable, str]) -> list[Hashable]:
             by_name = {name: value for value, name in given.items()}
-            return [by_name[name] if name in by_name else _number(name) for name in names]
+            return [by_name[name] if name in by_name else value_of(name) for name in names]
 
         if not model.variables:
             model._given_states = values(model._source.state_names(), states)
@@ -286,12 +284,11 @@ class Model(Shown):
             return self._given_states
         if self._about_listed["is_listed_by_variables"]:
             return states_of(self._variable_table())
-        names = self._listed.state_names()
         if len(self._about_listed["variables"]) > 1:
             tuples = states_of(self._variable_table())
-            if names_of(tuples) == names:
+            if len(set(tuples)) == len(tuples):
                 return tuples
-        return values_of(names)
+        return values_of(self._listed.state_names())
 
     @property
     def actions(self) -> Sequence[Hashable]:
@@ -454,16 +451,6 @@ class Model(Shown):
         variables = f"\nVariables: {', '.join(self.variables)}" if self.variables else ""
         yield f"Model{'' if self.name == 'model' else ' ' + self.name}: {size}{variables}"
         yield Table(["signal", "least", "greatest"], [(k, *v) for k, v in self.signals.items()])
-
-
-def _number(name: str) -> Hashable:
-    """The value in a column of numbers that has this name."""
-    for parse in (int, float):
-        try:
-            return parse(name)
-        except ValueError:
-            pass
-    return name
 
 
 def checked(model: Any) -> Model:

@@ -15,7 +15,7 @@ from ._errors import InfeasibleError, UnboundedError, as_keywords, warn
 from ._goal import Bounds, Criterion, Goal, goal_text
 from ._labels import name_of
 from ._model import Model, checked
-from ._policy import Policy
+from ._model_policy import ModelPolicy
 
 
 def read_answer(text: str, model: Model) -> dict[str, Any]:
@@ -66,7 +66,7 @@ class Solution(Shown):
 
     model: Model
     goal: Goal
-    policy: Policy
+    policy: ModelPolicy
     objective: float
     averages: dict[str, float]
     prices: dict[str, float]
@@ -196,7 +196,7 @@ def solve(
     return Solution(
         model=model,
         goal=goal,
-        policy=Policy._of(model, policy, arrays[1]),
+        policy=ModelPolicy._of(model, policy, arrays[1]),
         averages=with_ratios(averages, goal.terms),
         prices={key: math.inf if it is None else it for key, it in answer["prices"].items()},
         _chosen=criterion,

@@ -37,8 +37,11 @@ def _kinds(space: Any) -> set[str]:
 
 
 def _is_interval(space: Any) -> bool:
-    is_pair = isinstance(space, (tuple, list)) and len(space) == 2
-    return is_pair and all(isinstance(end, numbers.Real) for end in space)
+    """Two numbers are one, unless they are a list of two counts."""
+    if not (isinstance(space, (tuple, list)) and len(space) == 2):
+        return False
+    are_counts = isinstance(space, list) and all(isinstance(it, numbers.Integral) for it in space)
+    return not are_counts and all(isinstance(end, numbers.Real) for end in space)
 
 
 class Layout:
@@ -131,7 +134,9 @@ class Actions:
             return
         layout = Layout(space, "action")
         if layout.size is None:
-            raise ValueError(f"actions must be discrete, and {space} is not; list some values")
+            raise ValueError(
+                f"actions must be discrete, and {space} is not; wrap it to offer a few values"
+            )
         if layout.size > MOST_PAIRS:
             raise ValueError(f"{layout.size} actions are more than the limit of {MOST_PAIRS}")
         self._reader = _native.Space(layout.variables, True, layout.keys)
@@ -164,6 +169,7 @@ class Spaces:
         self.layout, self.actions = Layout(observation_space, "observation"), Actions(action_space)
         self.is_table = (self.layout.size or math.inf) * len(self.actions) <= MOST_PAIRS
         self.native = _native.Space(self.layout.variables, self.is_table, self.layout.keys)
+        self.labels = getattr(observation_space, "labels", None)
         is_count = isinstance(observation_space, numbers.Integral)
         is_bare = "Discrete" in _kinds(observation_space) and not hasattr(
             observation_space, "variables"
@@ -172,7 +178,9 @@ class Spaces:
         self.has_labels = self.is_table and (is_count or is_bare)
 
     def states(self) -> list[Any]:
-        """Return a table's states, as numbers or tuples of them."""
+        """Return a table's states: the values that a model gave them, or numbers or tuples."""
+        if self.labels is not None:
+            return list(self.labels)
         return [row if len(row) > 1 else number(float(row[0])) for row in self.layout.rows()]
 
     def __getstate__(self) -> tuple[Any, Any]:

@@ -23,6 +23,7 @@ class Stepper:
     """Takes signals from the reward, from `info`, from a six-value step and from a function."""
 
     def __init__(self, env: Any, signals: SignalFunction | None) -> None:
+        self._keeps_values = isinstance(env, Model)
         env = env.to_gymnasium() if isinstance(env, Model) else env
         self.env: Any = env
         needed = ("observation_space", "action_space", "reset", "step")
@@ -34,6 +35,14 @@ class Stepper:
             raise TypeError("`signals` is a function of (observation, action, next_observation)")
         self._signals = signals
         self.observation: Any = None
+
+    @property
+    def spaces(self) -> tuple[Any, Any]:
+        """The observations and the actions. A model's own values are kept for its policy."""
+        if self._keeps_values:
+            observations, actions = self.env._labelled_spaces()
+            return observations, actions
+        return self.env.observation_space, self.env.action_space
 
     def _layers(self) -> list[Any]:
         layers = [self.env]

@@ -4,6 +4,7 @@ Importing this module registers each built-in, so that `speed-queue` is `cmdp/Sp
 `gymnasium.make("cmdp.envs:cmdp/Queue-v0", buffer=20)` does the import itself.
 """
 
+import copy
 import math
 from typing import Any
 
@@ -108,6 +109,14 @@ class ModelEnv(gymnasium.Env[Any, Any]):
             states, states
         )
         self._is_uneven = bool((self._offers < 0).any())
+
+    def _labelled_spaces(self) -> tuple[Any, Any]:
+        """Return the spaces, with the values of any states and actions that they only number."""
+        observations: Any = copy.copy(self.observation_space)
+        if self._offers is not None and self._observations is None:
+            observations.labels = self.model.states
+        are_values = len(self._numbers) == self.action_space.n  # type: ignore[attr-defined]
+        return observations, list(self._numbers) if are_values else self.action_space
 
     def _observe(self, info: dict[str, Any]) -> Any:
         if self.model._about["is_continuous"]:

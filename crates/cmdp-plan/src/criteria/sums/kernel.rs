@@ -169,7 +169,7 @@ impl<'m> Kernel<'m> {
             for (masses, values) in occupancy.chunks(256).zip(table.chunks(256)) {
                 (sum, size) = (sum + dot(masses, values), size + dot_size(masses, values));
             }
-            if sum.abs() <= CANCELLED * size { 0.0 } else { sum }
+            if sum.abs() <= CANCELLED * size && sum.is_finite() { 0.0 } else { sum }
         };
         self.tables.iter().map(sum).collect()
     }
