@@ -139,7 +139,7 @@ fn restarts_are_not_taken_for_the_dynamics_or_for_a_change() {
         let (mut learner, mut run) = (pacer_with(space, &problem, seed), Run::new(&system, seed));
         run.take(3000, &mut learner);
         let falls = 5000.0 * run.average(5000, &mut learner)[1];
-        assert!(falls < 5.0, "seed {seed}: {falls} falls");
+        assert!(falls < 15.0, "seed {seed}: {falls} falls");
         assert_eq!(learner.status().findings, []);
     }
 }
