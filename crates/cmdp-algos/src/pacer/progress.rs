@@ -183,7 +183,12 @@ impl Progress {
             } else if matters(position, queues.debt(position), steps)
                 || queues.is_plainly_over(position, &scale, allowed)
             {
-                debts.push(match recent(term) < bound {
+                // A ratio has no value over steps whose denominator is 0, up to rounding.
+                let has_value = problem.denominator(term).is_none_or(|per| {
+                    in_units(per, recent(per))
+                        > 1e-9 * scale.width(per) * problem.terms()[per].width()
+                });
+                debts.push(match has_value && recent(term) < bound {
                     true => Finding::DebtGrowing { constraint, recent: value(term, &recent) },
                     false => Finding::OverBudget {
                         constraint,
