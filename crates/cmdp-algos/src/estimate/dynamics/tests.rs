@@ -222,7 +222,7 @@ fn thinning_bounds_the_sample_and_spares_rare_states_without_bias() {
     assert_eq!((0..points.len()).filter(|&point| points.input(point)[0] > 1.0).count(), rare);
     let mean = (0..points.len()).map(|point| points.moments(point, 0).0).sum::<f64>()
         / points.len() as f64;
-    assert!(mean.abs() < 0.1 && (points.variance(0) - 1.0).abs() < 0.15);
+    assert!(mean.abs() < 0.1 && (points.mean_and_variance(0).1 - 1.0).abs() < 0.15);
 }
 
 #[test]
