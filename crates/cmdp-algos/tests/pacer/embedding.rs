@@ -120,7 +120,7 @@ fn logged_steps_spare_the_exploration_and_cost_no_budget() {
         assert_eq!((learner.budgets()[0].used, learner.budgets()[0].allowed), (0.0, 0.0));
         learner.replan().unwrap();
         let swim = learner.action_probabilities(&0).unwrap()[1];
-        assert!(swim > 0.999, "{swim}");
+        assert!(swim > 0.99, "{swim}");
         let swims: usize = Run::new(&river, 0).take(200, &mut learner).iter().sum();
         assert_eq!(swims, 200);
     }

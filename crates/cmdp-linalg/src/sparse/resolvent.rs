@@ -117,7 +117,7 @@ impl Resolvent {
         let mut left = limit;
         let has_converged = solve((sweeper, &self.flows), &mut left);
         self.cost +=
-            ((1 + limit - left) * (self.flows.targets.len() + self.flows.node_count())) as f64;
+            ((limit - left + 1) * (self.flows.targets.len() + self.flows.node_count())) as f64;
         has_converged
     }
 
