@@ -17,6 +17,8 @@ pub(super) struct Anderson {
     last: Option<(Vec<f64>, Vec<f64>)>,
     /// The latest differences between results, and between steps.
     differences: VecDeque<(Vec<f64>, Vec<f64>)>,
+    /// The inner product of each difference between steps with itself and with those before it.
+    products: VecDeque<Vec<f64>>,
 }
 
 impl Anderson {
@@ -31,11 +33,17 @@ impl Anderson {
             self.differences.truncate(MEMORY - 1);
             self.differences
                 .push_front((difference(result, &earlier), difference(&step, &its_step)));
+            let latest = &self.differences[0].1;
+            self.products.truncate(MEMORY - 1);
+            self.products
+                .push_front(self.differences.iter().map(|it| dot(latest, &it.1)).collect());
         }
         let steps = || self.differences.iter().map(|pair| &pair.1);
         let mut gram = Matrix::zeros(steps().len(), steps().len());
-        for (at, one) in steps().enumerate() {
-            gram.row_mut(at).iter_mut().zip(steps()).for_each(|(entry, it)| *entry = dot(one, it));
+        for at in 0..steps().len() {
+            for (other, entry) in gram.row_mut(at).iter_mut().enumerate() {
+                *entry = self.products[at.min(other)][at.abs_diff(other)];
+            }
             gram.row_mut(at)[at] *= 1.0 + 1e-10;
         }
         let weights = gram.lu().solve(&Vec::from_iter(steps().map(|one| dot(one, &step))));

@@ -249,19 +249,26 @@ impl Block {
 fn choose(
     flows: &Flows,
     closed: bool,
-    earlier: Option<Block>,
+    mut earlier: Option<Block>,
     eliminate: bool,
 ) -> Result<Method, SolveError> {
     let (nodes, edges) = (flows.node_count(), flows.targets.len());
     let (mut was_thick, mut was_swept) = (false, false);
+    if let Some(same) = earlier.take_if(|it| it.is_eliminated() && it.flows.has_edges_of(flows)) {
+        return Ok(same.method);
+    }
+    let band = flows.narrow_band();
     if let Some(earlier) = earlier {
-        if earlier.is_eliminated() && earlier.flows.has_edges_of(flows) {
-            return Ok(earlier.method);
-        }
         was_thick = matches!(earlier.method, Method::Aggregation(_) | Method::Krylov(_));
         was_swept = matches!(earlier.method, Method::Sweeps(_));
+        if let Method::Frontal(mut frontal) = earlier.method
+            && band.is_none()
+            && frontal.adapt(flows)
+        {
+            return Ok(Method::Frontal(frontal));
+        }
     }
-    if let Some(width) = flows.narrow_band() {
+    if let Some(width) = band {
         return Ok(Method::Band(Band::new(width)));
     }
     let frontal = |ordering| Method::Frontal(Box::new(Frontal::new(ordering)));

@@ -24,6 +24,11 @@ impl Frontal {
         Self { ordering, values: Vec::new() }
     }
 
+    /// Says whether its order serves other flows too, and if so prepares for them.
+    pub(super) fn adapt(&mut self, flows: &Flows) -> bool {
+        self.ordering.adapt(flows)
+    }
+
     pub(super) fn value_count(&self) -> usize {
         self.values.len()
     }

@@ -42,6 +42,15 @@ impl Front {
     pub(super) fn panel(&self) -> usize {
         self.pivots.len() * self.stride()
     }
+
+    /// Where the node at `position` stands in its rows, if it does.
+    fn place(&self, borders: &[u32], position: usize) -> Option<usize> {
+        if self.pivots.contains(&position) {
+            return Some(position - self.pivots.start);
+        }
+        let in_border = borders[self.border.clone()].binary_search(&(position as u32)).ok()?;
+        Some(self.pivots.len() + in_border)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +65,8 @@ pub(super) struct Ordering {
     /// Each edge's place in the factor, and the edge, in the order of the fronts.
     pub(super) slots: Vec<(u32, u32)>,
     pub(super) value_count: usize,
+    /// The number of edges that it was made for.
+    first_edge_count: usize,
 }
 
 impl Ordering {
@@ -81,7 +92,7 @@ impl Ordering {
         )
         .ok()?;
         let SymbolicCholeskyRaw::Supernodal(supernodes) = symbolic.raw() else { return None };
-        let (nodes, positions) = symbolic.perm()?.arrays();
+        let nodes = symbolic.perm()?.arrays().0.to_vec();
 
         let (mut fronts, mut borders) = (Vec::new(), Vec::new());
         let (mut front_at, mut value_count, mut work) = (vec![0; count], 0, 0.0);
@@ -101,33 +112,58 @@ impl Ordering {
             return None;
         }
 
-        let place = |front: &Front, position: usize| match front.pivots.contains(&position) {
-            true => position - front.pivots.start,
-            false => {
-                let before = |&other: &u32| (other as usize) < position;
-                front.pivots.len() + borders[front.border.clone()].partition_point(before)
-            }
-        };
         let mut in_parent = Vec::with_capacity(borders.len());
         for index in 0..fronts.len() {
             let border = &borders[fronts[index].border.clone()];
             let parent = border.first().map_or(index, |&first| front_at[first as usize] as usize);
             fronts[index].parent = parent;
-            in_parent.extend(border.iter().map(|&at| place(&fronts[parent], at as usize) as u32));
-        }
-        let mut slots = Vec::with_capacity(flows.targets.len());
-        for node in 0..count {
-            for (target, _) in flows.edges(node) {
-                let (from, to) = (positions[node] as usize, positions[target] as usize);
-                let (pivot, other) = (from.min(to), from.max(to));
-                let front = &fronts[front_at[pivot] as usize];
-                let panel = front.offset + if from < to { 0 } else { front.panel() };
-                let slot = panel + place(front, pivot) * front.stride() + place(front, other);
-                slots.push((slot as u32, slots.len() as u32));
+            for &position in border {
+                in_parent.push(fronts[parent].place(&borders, position as usize)? as u32);
             }
         }
-        slots.sort_unstable();
-        Some(Self { nodes: nodes.to_vec(), fronts, borders, in_parent, slots, value_count })
+        let (slots, first_edge_count) = (Vec::new(), flows.targets.len());
+        let mut ordering =
+            Self { nodes, fronts, borders, in_parent, slots, value_count, first_edge_count };
+        ordering.adapt(flows).then_some(ordering)
+    }
+
+    /// Makes it serve other flows, and says whether it can: the factor must have a place for each
+    /// of their edges, and they must not be so few that another order would be much cheaper.
+    pub(super) fn adapt(&mut self, flows: &Flows) -> bool {
+        let is_alike = flows.node_count() == self.nodes.len()
+            && 2 * flows.targets.len() >= self.first_edge_count;
+        is_alike.then(|| self.slots_of(flows)).flatten().map(|slots| self.slots = slots).is_some()
+    }
+
+    fn slots_of(&self, flows: &Flows) -> Option<Vec<(u32, u32)>> {
+        // Each node's position, and its front.
+        let mut located = vec![(0, 0); self.nodes.len()];
+        for (index, front) in (0_u32..).zip(&self.fronts) {
+            front
+                .pivots
+                .clone()
+                .for_each(|at| located[self.nodes[at] as usize] = (at as u32, index));
+        }
+        let (mut placed, mut ends) =
+            (Vec::with_capacity(flows.targets.len()), vec![0; self.fronts.len() + 1]);
+        for (node, &from) in located.iter().enumerate() {
+            for to in flows.edges(node).map(|(target, _)| located[target]) {
+                let ((pivot, index), (other, _)) = (from.min(to), from.max(to));
+                let front = &self.fronts[index as usize];
+                let panel = front.offset + if from < to { 0 } else { front.panel() };
+                let line = panel + (pivot as usize - front.pivots.start) * front.stride();
+                placed.push((index, (line + front.place(&self.borders, other as usize)?) as u32));
+                ends[index as usize + 1] += 1;
+            }
+        }
+        // A counting sort by front.
+        (0..self.fronts.len()).for_each(|index| ends[index + 1] += ends[index]);
+        let mut slots = vec![(0, 0); placed.len()];
+        for (edge, (index, slot)) in (0..).zip(placed) {
+            slots[ends[index as usize]] = (slot, edge);
+            ends[index as usize] += 1;
+        }
+        Some(slots)
     }
 }
 

@@ -90,6 +90,32 @@ fn closed_systems_balance_and_solve() {
 }
 
 #[test]
+fn an_order_of_elimination_serves_other_edges_or_is_replaced() {
+    let (whole, mut laplacian) = (lattice(&[20, 20], 0.9, 0.01), Laplacian::default());
+    // Edges are dropped and repeated, and at last some are added that fill-in does not cover.
+    for (dropped, shortcut) in [(0, false), (7, false), (11, false), (7, true)] {
+        let mut flows = Flows::default();
+        for node in 0..400 {
+            for (to, rate) in
+                whole.edges(node).filter(|it| dropped == 0 || (node + 2 * it.0) % dropped > 0)
+            {
+                (0..1 + (node + dropped) % 2).for_each(|_| flows.push(to, rate));
+            }
+            flows.push((node + 210) % 400, f64::from(shortcut && node % 40 == 0));
+            flows.end_node(0.01);
+        }
+        let truth = Vec::from_iter((0..400).map(|node| f64::from(node).sin()));
+        let ((plain, transposed), mut x) = (products(&flows, &truth), vec![0.0; 400]);
+        laplacian.refactor(flows).unwrap();
+        assert_eq!(laplacian.iteration_error(), 0.0);
+        laplacian.solve(&plain, &mut x).unwrap();
+        assert_close(&x, &truth, 1e-11);
+        laplacian.solve_transposed(&transposed, &mut x).unwrap();
+        assert_close(&x, &truth, 1e-11);
+    }
+}
+
+#[test]
 fn elimination_keeps_every_digit_of_tiny_masses() {
     for (sides, up) in [(&[200][..], 0.1), (&[200], 10.0), (&[40, 40], 0.01), (&[40, 40], 100.0)] {
         let laplacian = Laplacian::new(lattice(sides, up, 0.0)).unwrap();
