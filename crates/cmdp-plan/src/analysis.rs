@@ -6,6 +6,7 @@ use cmdp_core::{
 };
 
 use crate::{
+    average,
     criteria::{Request, Terms, optimise},
     error::{PlanError, optional},
     master::{BestResponse, Column, Mixer},
@@ -14,6 +15,9 @@ use crate::{
     solution::Verdict,
     submodel::Submodel,
 };
+
+/// A Slater gap is reported up to this size.
+const WIDEST_MARGIN: f64 = 3.0;
 
 /// What each pair loses against the best policy for the objective plus the priced constraints, in
 /// the objective's units, which for a ratio are its numerator's.
@@ -98,13 +102,36 @@ pub fn slater_gap(model: &FiniteModel, goal: &Goal) -> Result<f64, PlanError> {
     if goal.constraints.is_empty() {
         return Ok(f64::INFINITY);
     }
-    let mut oracle = Margins { planner: Planner::new(model)?, programme, problem: &problem };
+    let gap = match (&goal.constraints[..], problem.terms(), problem.unit_bounds()) {
+        // A plain solve has the warm starts, which spare it the far states of a large model.
+        ([only], [_, term], [bound]) => {
+            let alone = if term.sign() > 0.0 {
+                Goal::maximize(&only.signal)
+            } else {
+                Goal::minimize(&only.signal)
+            };
+            let best = average::optimise(model, &alone, None, Settings::default())?.optimal();
+            let best = best.map_err(|why| PlanError::Numerical(why.to_string()))?;
+            (term.to_unit(best.objective) - bound).clamp(-WIDEST_MARGIN, WIDEST_MARGIN)
+        }
+        _ => common_margin(model, programme, &problem)?,
+    };
+    Ok(if gap.abs() < 1e-11 { 0.0 } else { gap })
+}
+
+fn common_margin(
+    model: &FiniteModel,
+    programme: Programme,
+    problem: &Problem,
+) -> Result<f64, PlanError> {
+    let bounds = vec![0.0; programme.bounds.len()];
+    let mut oracle = Margins { planner: Planner::new(model)?, programme, problem };
     let mut master = Mixer { tolerance: 1e-10, ..Mixer::default() };
-    let mix = master.solve(&mut oracle, &vec![0.0; goal.constraints.len()])?;
+    let mix = master.solve(&mut oracle, &bounds)?;
     if !mix.converged {
         return Err(PlanError::Numerical("the Slater gap did not settle".to_owned()));
     }
-    Ok(if mix.averages[0].abs() < 1e-11 { 0.0 } else { mix.averages[0] })
+    Ok(mix.averages[0])
 }
 
 /// Maximises a margin that is subtracted from each bound's slack. Each column claims the least or
@@ -121,7 +148,7 @@ impl BestResponse for Margins<'_> {
 
     fn respond(&mut self, weights: &[f64]) -> Result<Column<()>, PlanError> {
         let (terms, prices) = (&self.problem.terms()[1..], &weights[1..]);
-        let margin = if weights[0] > prices.iter().sum() { 3.0 } else { -3.0 };
+        let margin = if weights[0] > prices.iter().sum() { WIDEST_MARGIN } else { -WIDEST_MARGIN };
         let mut scaled = vec![0.0];
         scaled.extend(prices.iter().zip(terms).map(|(price, term)| price / term.width()));
         let best = self.planner.pricing.respond(&self.programme.combine(&scaled))?.column;

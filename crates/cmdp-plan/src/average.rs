@@ -4,11 +4,12 @@ use cmdp_core::{FiniteModel, Goal};
 
 use crate::{
     certificate::Answer,
-    error::PlanError,
+    error::{PlanError, optional},
     extraction::extract,
     infeasibility::diagnose,
     planner::{Planner, Settings},
     programme::{Programme, origin, unsigned},
+    ratio::{self, Ratio},
     recentred,
     solution::{Solution, Verdict},
     warm_start::{
@@ -20,11 +21,18 @@ use crate::{
 pub(crate) fn optimise(
     model: &FiniteModel,
     goal: &Goal,
+    ratio: Option<&Ratio>,
     settings: Settings<'_>,
 ) -> Result<Verdict, PlanError> {
-    let verdict = recentred::solve(model, goal, |model, goal, origin| {
+    let verdict = recentred::solve(model, goal, |measured, goal, origin| {
         let settings = Settings { monitor: settings.monitor.measured_from(origin), ..settings };
-        solve_from_truncations(model, goal, settings)
+        // Signals that are measured from elsewhere have other ratios.
+        solve_from_truncations(
+            measured,
+            goal,
+            ratio.filter(|_| std::ptr::eq(measured, model)),
+            settings,
+        )
     })?;
     let Answer { policy, evaluation, prices, gap } = match verdict {
         Verdict::Optimal(answer) => answer,
@@ -40,6 +48,7 @@ pub(crate) fn optimise(
 fn solve_from_truncations(
     model: &FiniteModel,
     goal: &Goal,
+    ratio: Option<&Ratio>,
     settings: Settings<'_>,
 ) -> Result<Verdict<Answer>, PlanError> {
     let (programme, mut hint) = (Programme::new(model, goal)?, None);
@@ -53,19 +62,20 @@ fn solve_from_truncations(
         };
         match solve_truncations(model, goal, &programme, settings.monitor, solve_part)? {
             Finding::Answer(answer) => return Ok(Verdict::Optimal(*answer)),
-            Finding::Hint(None) if has_wide_stencil(model) => {
-                hint = solve_thinned(model, settings.monitor, solve_part)?
-            }
             Finding::Hint(found) => hint = found,
         }
-    }
-    match (solve_whole(model, goal, &programme, hint, settings), programme.with_coarse_zeros()) {
-        (Err(error @ PlanError::Numerical(_)), Some(coarse)) => {
-            tracing::warn!(%error, "widened the tolerance on bounds of 0");
-            solve_whole(model, goal, &coarse, None, settings)
+        if let (None, Some(Ratio { per, is_solved })) = (&hint, ratio)
+            && let Some(Some(verdict)) =
+                optional("the best ratio", ratio::solve(model, goal, &programme, *per, settings))?
+        {
+            is_solved.set(true);
+            return Ok(verdict);
         }
-        (verdict, _) => verdict,
+        if hint.is_none() && has_wide_stencil(model) {
+            hint = solve_thinned(model, settings.monitor, solve_part)?;
+        }
     }
+    programme.solve_with(|programme| solve_whole(model, goal, programme, hint.take(), settings))
 }
 
 fn solve_whole(

@@ -18,6 +18,7 @@ mod planner;
 mod pricing;
 mod programme;
 mod progress;
+mod ratio;
 mod recentred;
 mod solution;
 mod solve;

@@ -152,7 +152,20 @@ impl<'m, O: Oracle<'m>> Planner<'m, O> {
         programme: &Programme,
         hint: Option<Hint>,
     ) -> Result<Optimum, PlanError> {
-        let (mut region, mut duals) = self.start(programme, hint)?;
+        let mut start = WarmStart::default();
+        if self.warm_starts && (self.pool.is_empty() || warm_start::has_many_bounds(programme)) {
+            start = self.pricing.warm_start(programme, hint)?;
+        }
+        self.generate_columns(programme, start)
+    }
+
+    /// Goes on from a warm start, or from the pool if that has no columns.
+    pub(crate) fn generate_columns(
+        &mut self,
+        programme: &Programme,
+        start: WarmStart,
+    ) -> Result<Optimum, PlanError> {
+        let (mut region, mut duals) = self.start(programme, start)?;
         let column = |candidate: &Rc<Candidate>| Column {
             averages: programme.averages(&candidate.averages),
             payload: Rc::clone(candidate),
@@ -200,12 +213,9 @@ impl<'m, O: Oracle<'m>> Planner<'m, O> {
     fn start(
         &mut self,
         programme: &Programme,
-        hint: Option<Hint>,
+        mut start: WarmStart,
     ) -> Result<(Option<TrustRegion>, Duals), PlanError> {
-        let (mut start, mut duals) = (WarmStart::default(), Duals::default());
-        if self.warm_starts && (self.pool.is_empty() || warm_start::has_many_bounds(programme)) {
-            start = self.pricing.warm_start(programme, hint)?;
-        }
+        let mut duals = Duals::default();
         if !start.columns.is_empty() {
             self.pool = start.columns;
         }

@@ -100,13 +100,31 @@ impl Programme {
         Ok(Self { terms, bounds })
     }
 
-    /// The same with a wider tolerance on its bounds of 0, if it has any.
-    pub(crate) fn with_coarse_zeros(&self) -> Option<Self> {
-        let mut coarse = self.clone();
-        for bound in coarse.bounds.iter_mut().filter(|bound| bound.least == 0.0) {
-            bound.tolerance = bound.tolerance.max(COARSE_ZERO * bound.unit);
+    /// Gives it to `solve`, and again with a wider tolerance on any bounds of 0 if rounding defeats that.
+    pub(crate) fn solve_with<T>(
+        &self,
+        mut solve: impl FnMut(&Self) -> Result<T, PlanError>,
+    ) -> Result<T, PlanError> {
+        match solve(self) {
+            Err(error @ PlanError::Numerical(_))
+                if self.bounds.iter().any(|it| it.least == 0.0) =>
+            {
+                tracing::warn!(%error, "widened the tolerance on bounds of 0");
+                let mut coarse = self.clone();
+                for bound in coarse.bounds.iter_mut().filter(|bound| bound.least == 0.0) {
+                    bound.tolerance = bound.tolerance.max(COARSE_ZERO * bound.unit);
+                }
+                solve(&coarse)
+            }
+            found => found,
         }
-        self.bounds.iter().any(|bound| bound.least == 0.0).then_some(coarse)
+    }
+
+    /// The same with the objective charged `level` for each unit of the signal `per`.
+    pub(crate) fn at_level(&self, per: usize, level: f64) -> Self {
+        let mut charged = self.clone();
+        charged.terms[0][per] -= level;
+        charged
     }
 
     /// The number of signals that the bounds are about.

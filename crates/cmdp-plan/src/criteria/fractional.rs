@@ -11,12 +11,11 @@ use super::terms::{Terms, magnitude};
 use crate::{
     error::{PlanError, Unbounded, optional},
     planner::Settings,
+    ratio::{ROUNDING, Ratio},
     solution::{Infeasibility, Solution, Verdict},
     vector::greatest,
 };
 
-/// A gain below this share of the terms summed in it is rounding.
-const ROUNDING: f64 = 1e-13;
 /// A bound that is missed by less than this share of itself is met.
 const FEASIBILITY: f64 = 1e-12;
 /// A denominator below this share of its usual size may be there only by a bound's tolerance.
@@ -25,13 +24,16 @@ pub(super) const FAINT: f64 = 1e-9;
 const NOISE: f64 = 1e-20;
 const MOST_LEVELS: usize = 1_000;
 
-/// Solves a goal without ratios under some criterion.
+/// Solves a goal without ratios under some criterion. It may go on to the best [`Ratio`].
 pub(super) trait Linear:
-    Fn(&FiniteModel, &Goal, Settings<'_>) -> Result<Verdict, PlanError>
+    Fn(&FiniteModel, &Goal, Option<&Ratio>, Settings<'_>) -> Result<Verdict, PlanError>
 {
 }
 
-impl<F: Fn(&FiniteModel, &Goal, Settings<'_>) -> Result<Verdict, PlanError>> Linear for F {}
+impl<F: Fn(&FiniteModel, &Goal, Option<&Ratio>, Settings<'_>) -> Result<Verdict, PlanError>> Linear
+    for F
+{
+}
 
 pub(super) enum Outcome {
     /// Its prices and its gap are in the ratios' own units.
@@ -192,23 +194,26 @@ fn dinkelbach(
     settings: Settings<'_>,
     solve: &impl Linear,
 ) -> Result<Outcome, PlanError> {
-    let solve_at = |terms: &Terms, level: f64, settings| -> Result<_, PlanError> {
-        let (linear, goal) = terms.linear(model, level)?;
-        let mut found = solve(&linear, &goal, settings)?.optimal();
-        found.iter_mut().for_each(|solution| solution.keep_signals(model.signals().len()));
-        Ok(found)
-    };
+    let solve_at =
+        |terms: &Terms, level: f64, ratio: Option<&Ratio>, settings| -> Result<_, PlanError> {
+            let (linear, goal) = terms.linear(model, level)?;
+            let mut found = solve(&linear, &goal, ratio, settings)?.optimal();
+            found.iter_mut().for_each(|solution| solution.keep_signals(model.signals().len()));
+            Ok(found)
+        };
     let (Quantity { signal, per: Some(per) }, sign) = (terms.objective, terms.sign()) else {
-        return Ok(
-            solve_at(terms, 0.0, settings)?.map_or_else(Outcome::Infeasible, Outcome::Optimal)
-        );
+        return Ok(solve_at(terms, 0.0, None, settings)?
+            .map_or_else(Outcome::Infeasible, Outcome::Optimal));
     };
     let has_ratio = |found: &Solution| has_value(model, terms, terms.objective, per, found);
     let Signal { low, high, .. } = model.signals()[signal];
     let least_gain = if terms.limits.is_empty() { 0.0 } else { FEASIBILITY * high.max(-low) };
     let (mut best, mut level) = (None::<Solution>, 0.0);
     for round in 0..MOST_LEVELS {
-        let found = match solve_at(terms, level, settings.nested())? {
+        let ratio = Ratio { per, is_solved: false.into() };
+        let found = match solve_at(terms, level, (round == 0).then_some(&ratio), settings.nested())?
+        {
+            Ok(found) if ratio.is_solved.get() => return Ok(Outcome::Optimal(found)),
             Ok(found) => found,
             Err(why) => return Ok(Outcome::Infeasible(why)),
         };
@@ -229,7 +234,7 @@ fn dinkelbach(
                 let greatest = terms.seeking(Sense::Maximize, Quantity { signal: per, per: None });
                 let is_usable =
                     |it: &Solution| has_value(model, terms, greatest.objective, per, it);
-                best = solve_at(&greatest, 0.0, settings.nested())?.ok().filter(is_usable);
+                best = solve_at(&greatest, 0.0, None, settings.nested())?.ok().filter(is_usable);
             }
         }
         let Some(best) = &best else { return Ok(Outcome::Undefined(per)) };

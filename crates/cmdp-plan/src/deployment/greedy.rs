@@ -3,13 +3,14 @@
 use cmdp_core::{FiniteModel, Goal, Mixing, Mixture, Policy, chain::Chain};
 
 use super::{
-    improvement::{Evaluated, Improver},
-    induced::masses,
+    improvement::Improver,
+    induced::{Induced, Values, masses},
     targets::{Target, combine, targets},
 };
 use crate::{
     error::PlanError,
     evaluation::{Evaluation, evaluate_on},
+    programme::cancelling,
     progress::Monitor,
     solution::{ActionValues, Solution},
     vector::greatest,
@@ -44,30 +45,26 @@ pub(crate) fn action_values(
 ) -> Result<ActionValues, PlanError> {
     let targets = targets(model, goal, &solution.averages, &solution.prices)?;
     let monitor = Monitor::default();
-    complete(model, &targets, solution, Effort::FULL, monitor)?;
+    let chain = complete(model, &targets, solution, Effort::FULL, monitor)?;
     let Effort { rounds, precision } = Effort::FULL;
     let heaviest = greatest(solution.policy.weights());
     let masses = masses(model, solution, heaviest)?;
     let table = solution.policy.components()[heaviest].clone();
     let (charged, is_idle) = (charges(model, &targets), |state: usize| masses[state] <= IDLE[0]);
     let improver = Improver::new(model, &targets, is_idle, |pair| charged[pair], precision);
-    let (found, true) = improver.run(table, rounds, monitor)? else {
+    let (found, true) = improver.run(Induced::after(chain, model, table), rounds, monitor)? else {
         return Err(PlanError::Numerical("the action values did not converge".to_owned()));
     };
     // The charge shows in the last digits, and is needed only where recurrent classes tie.
     let exact = Improver::new(model, &targets, is_idle, |_| 0.0, precision);
     let sign = if goal.sense == cmdp_core::Sense::Maximize { 1.0 } else { -1.0 };
-    Ok(match exact.run(found.table.clone(), 0, monitor)? {
-        (found, true) => tabulate(&exact, &found, sign),
-        _ => tabulate(&improver, &found, sign),
+    Ok(match exact.run(found.induced, 0, monitor)? {
+        (found, true) => tabulate(&exact, &found.values, sign),
+        _ => tabulate(&improver, &found.values, sign),
     })
 }
 
-fn tabulate(
-    improver: &Improver<'_>,
-    Evaluated { values, .. }: &Evaluated,
-    sign: f64,
-) -> ActionValues {
+fn tabulate(improver: &Improver<'_>, values: &Values, sign: f64) -> ActionValues {
     let (model, mut found) = (improver.model, ActionValues { values: vec![], gaps: vec![] });
     let start: f64 = model.starts().iter().map(|&(state, share)| share * values.bias[state]).sum();
     for (state, pairs) in model.pairs().iter().enumerate() {
@@ -95,21 +92,24 @@ fn charges(model: &FiniteModel, targets: &[Target]) -> Vec<f64> {
 
 /// Makes a policy greedy in its idle states, as far as that keeps its averages and its kind.
 /// Tables that take turns are left to lead back to their own regimes.
+///
+/// It returns the last chain that it used, for the next evaluation to start from.
 pub(super) fn complete(
     model: &FiniteModel,
     targets: &[Target],
     solution: &mut Solution,
     Effort { rounds, precision }: Effort,
     monitor: Monitor<'_>,
-) -> Result<(), PlanError> {
+) -> Result<Chain, PlanError> {
+    let mut chain = Chain::default();
     let (mixing, count) = (solution.policy.mixing(), solution.policy.weights().len());
     if mixing == Mixing::Turns && count > 1 {
-        return Ok(());
+        return Ok(chain);
     }
     let masses: Vec<Vec<f64>> =
         (0..count).map(|component| masses(model, solution, component)).collect::<Result<_, _>>()?;
     if masses.iter().flatten().all(|&mass| mass > IDLE[0]) {
-        return Ok(());
+        return Ok(chain);
     }
     let charged = charges(model, targets);
     for idle in IDLE {
@@ -117,18 +117,22 @@ pub(super) fn complete(
         for (table, masses) in solution.policy.components().iter().zip(&masses) {
             let is_idle = |state: usize| masses[state] <= idle;
             let improver = Improver::new(model, targets, is_idle, |pair| charged[pair], precision);
-            tables.push(improver.run(table.clone(), rounds, monitor)?.0.table);
+            let (found, _) =
+                improver.run(Induced::after(chain, model, table.clone()), rounds, monitor)?;
+            let (improved, used) = found.induced.into_parts();
+            tables.push(improved);
+            chain = used;
         }
         if tables == solution.policy.components() {
             break;
         }
         let weights = solution.policy.weights().iter().copied();
         let policy = Mixture::new(mixing, weights.zip(tables).collect())?;
-        if adopt(model, targets, solution, policy)? {
+        if adopt(model, targets, solution, policy, &mut chain)? {
             break;
         }
     }
-    Ok(())
+    Ok(chain)
 }
 
 /// Replaces a solution's policy, if the new one is seen to have the goal's averages and no worse a kind.
@@ -137,8 +141,9 @@ pub(super) fn adopt(
     targets: &[Target],
     solution: &mut Solution,
     policy: Mixture,
+    chain: &mut Chain,
 ) -> Result<bool, PlanError> {
-    let evaluation = evaluate_on(&mut Chain::default(), model, &policy)?;
+    let evaluation = evaluate_on(chain, model, &policy)?;
     let Evaluation { averages, kind, .. } = &evaluation;
     let is_kept = |target: &Target| is_unchanged(model, target, averages[target.signal]);
     let is_as_good = *kind <= solution.kind && targets.iter().all(is_kept);
@@ -153,6 +158,5 @@ pub(super) fn adopt(
 fn is_unchanged(model: &FiniteModel, target: &Target, found: f64) -> bool {
     let (signal, average) = (&model.signals()[target.signal], target.average);
     let size = average.abs().min(average - signal.low).min(signal.high - average).max(0.0);
-    let cancelling = signal.high.min(-signal.low).max(0.0);
-    (found - average).abs() <= UNCHANGED * size + 1e-15 * (average.abs() + cancelling)
+    (found - average).abs() <= UNCHANGED * size + 1e-15 * (average.abs() + cancelling(signal))
 }

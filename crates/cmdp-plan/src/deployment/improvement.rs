@@ -4,6 +4,7 @@
 //! table's own recurrent classes, even where their priced gains tie, so those classes remain.
 
 use cmdp_core::{FiniteModel, Policy};
+use cmdp_linalg::sparse_sum;
 
 use super::{
     induced::{Induced, Values, taken},
@@ -15,7 +16,7 @@ use crate::{error::PlanError, progress::Monitor};
 const TIED: f64 = 1e-9;
 /// The relative rounding error of a gain or a bias, with a margin.
 const ROUNDING: f64 = 1e-13;
-/// Gauss-Seidel sweeps for each evaluation. They carry an improvement along a path of states.
+/// The fewest Gauss-Seidel sweeps for each evaluation. They carry an improvement along a path of states.
 const SWEEPS: usize = 4;
 
 /// A number that may be out by `error`.
@@ -50,8 +51,8 @@ pub(super) struct Improver<'a> {
 }
 
 /// A table with its values.
-pub(super) struct Evaluated {
-    pub(super) table: Policy,
+pub(super) struct Evaluated<'m> {
+    pub(super) induced: Induced<'m>,
     pub(super) values: Values,
     /// With several recurrent classes, each state's gain of a generic mix of the goal's signals.
     /// An action that keeps it keeps every one of their averages.
@@ -81,26 +82,28 @@ impl<'a> Improver<'a> {
     }
 
     /// Improves a table at most this often, and says whether no more can be gained.
-    pub(super) fn run(
+    pub(super) fn run<'m>(
         &self,
-        table: Policy,
+        induced: Induced<'m>,
         most: usize,
         monitor: Monitor<'_>,
-    ) -> Result<(Evaluated, bool), PlanError> {
-        let mut present = self.evaluate(table)?;
+    ) -> Result<(Evaluated<'m>, bool), PlanError> {
+        let mut present = self.evaluate(induced)?;
         for round in 0.. {
             monitor.tick()?;
             match self.improve(&present)? {
                 None => break,
                 Some(_) if round == most => return Ok((present, false)),
-                Some(table) => present = self.evaluate(table)?,
+                Some(table) => {
+                    let (model, (_, chain)) = (present.induced.model, present.induced.into_parts());
+                    present = self.evaluate(Induced::after(chain, model, table))?;
+                }
             }
         }
         Ok((present, true))
     }
 
-    fn evaluate(&self, table: Policy) -> Result<Evaluated, PlanError> {
-        let mut induced = Induced::new(self.model, table);
+    fn evaluate<'m>(&self, mut induced: Induced<'m>) -> Result<Evaluated<'m>, PlanError> {
         let values = induced.values(&self.rewards, self.precision * self.scale)?;
         let mut mixed_gains = None;
         if induced.is_multichain() {
@@ -109,7 +112,7 @@ impl<'a> Improver<'a> {
             let mixed = combine(self.model, self.targets, |it, x| generic(it) * x / it.width);
             mixed_gains = Some(induced.values(&mixed, 0.0)?.gains);
         }
-        Ok(Evaluated { table: induced.table, values, mixed_gains })
+        Ok(Evaluated { induced, values, mixed_gains })
     }
 
     /// A pair's reward and the rise in the bias that follows it, less the gain.
@@ -126,6 +129,14 @@ impl<'a> Improver<'a> {
             error += p * (TIED * rise.abs() + ROUNDING * own.abs());
         }
         Inexact { value, error }
+    }
+
+    /// The same without its error, which is much quicker.
+    #[inline]
+    fn rough_advantage(&self, values: &Values, state: usize, pair: usize) -> f64 {
+        let ((next_states, probabilities), own) = (self.model.successors(pair), values.bias[state]);
+        let excess = self.rewards[pair] - values.gains[state];
+        sparse_sum(excess, next_states, probabilities, |next| values.bias[next] - own)
     }
 
     /// The expected rise in the gain over one step.
@@ -147,15 +158,17 @@ impl<'a> Improver<'a> {
     }
 
     /// One step of multichain policy iteration: the gain if it can be raised, or else the bias.
-    fn improve(&self, present: &Evaluated) -> Result<Option<Policy>, PlanError> {
+    fn improve(&self, present: &Evaluated<'_>) -> Result<Option<Policy>, PlanError> {
         let mut choices = self.raise_gain(present);
         if choices.is_empty() {
             choices = self.raise_bias(present);
         }
+        tracing::trace!(changes = choices.len(), "improved the free states");
         if choices.is_empty() {
             return Ok(None);
         }
-        let (pairs, mut shares) = (self.model.pairs(), present.table.probabilities().to_vec());
+        let (pairs, mut shares) =
+            (self.model.pairs(), present.induced.table.probabilities().to_vec());
         for (state, pair) in choices {
             shares[pairs.of(state)].fill(0.0);
             shares[pair] = 1.0;
@@ -163,7 +176,10 @@ impl<'a> Improver<'a> {
         Ok(Some(Policy::new(pairs, shares)?))
     }
 
-    fn raise_gain(&self, Evaluated { values, mixed_gains, .. }: &Evaluated) -> Vec<(usize, usize)> {
+    fn raise_gain(
+        &self,
+        Evaluated { values, mixed_gains, .. }: &Evaluated<'_>,
+    ) -> Vec<(usize, usize)> {
         let better = |&state: &usize| {
             let rises = self.model.pairs().of(state).map(|p| (self.gain_rise(values, state, p), p));
             let clear = rises.filter(|(rise, _)| rise.value > rise.error);
@@ -173,23 +189,28 @@ impl<'a> Improver<'a> {
     }
 
     /// The states that change, each with its new pair. A later entry overrides an earlier one.
-    fn raise_bias(&self, present: &Evaluated) -> Vec<(usize, usize)> {
+    fn raise_bias(&self, present: &Evaluated<'_>) -> Vec<(usize, usize)> {
         let (mut values, mut changes) = (present.values.clone(), Vec::new());
         let mut chosen: Vec<Option<usize>> = vec![None; self.free.len()];
+        let shares = present.induced.table.probabilities();
         let keeps_averages = |state: usize, pair: usize| {
             present.mixed_gains.as_ref().is_none_or(|mixed| {
                 self.gain_rise(&present.values, state, pair).is_zero()
                     && self.rise(mixed, 1.0, state, pair).is_zero()
             })
         };
-        for sweep in 0..SWEEPS {
+        // The sweeps may cost about as much as the evaluation did.
+        let affordable = present.induced.cost() / self.model.outcome_count() as f64;
+        for sweep in 0..SWEEPS.max(affordable as usize) {
+            let earlier = changes.len();
             for place in 0..self.free.len() {
                 let place = if sweep % 2 == 0 { place } else { self.free.len() - 1 - place };
                 let state = self.free[place];
                 let advantage = |pair: usize| self.advantage(&values, state, pair);
                 let own = chosen[place].map_or_else(
                     || {
-                        let parts = taken(&present.table, state).map(|(p, w)| (advantage(p), w));
+                        let parts =
+                            taken(&present.induced.table, state).map(|(p, w)| (advantage(p), w));
                         parts.fold(Inexact { value: 0.0, error: 0.0 }, |sum, (it, w)| Inexact {
                             value: sum.value + w * it.value,
                             error: sum.error + w * it.error,
@@ -198,8 +219,12 @@ impl<'a> Improver<'a> {
                     advantage,
                 );
                 let to_beat = Inexact { value: own.value + self.margin, ..own };
-                let rivals = self.model.pairs().of(state).map(|pair| (advantage(pair), pair));
-                let best = rivals
+                let is_rival = |&pair: &usize| {
+                    let is_own = chosen[place].map_or(shares[pair] == 1.0, |own| own == pair);
+                    !is_own && self.rough_advantage(&values, state, pair) > to_beat.value
+                };
+                let best = (self.model.pairs().of(state).filter(is_rival))
+                    .map(|pair| (advantage(pair), pair))
                     .filter(|&(rival, pair)| rival.exceeds(to_beat) && keeps_averages(state, pair))
                     .max_by(|a, b| a.0.value.total_cmp(&b.0.value));
                 if let Some((_, pair)) = best {
@@ -211,7 +236,7 @@ impl<'a> Improver<'a> {
                     values.bias[state] += reached.value;
                 }
             }
-            if changes.is_empty() {
+            if changes.is_empty() || (sweep >= SWEEPS && changes.len() == earlier) {
                 break;
             }
         }

@@ -20,17 +20,25 @@ pub(super) struct Values {
 }
 
 /// A table on its model. It is factored only when a question needs that.
+#[derive(Clone)]
 pub(super) struct Induced<'m> {
     pub(super) model: &'m FiniteModel,
     pub(super) table: Policy,
     /// Where each state's transitions end.
     ends: Vec<usize>,
     transitions: Vec<(u32, f64)>,
-    chain: Option<Chain>,
+    /// Until `is_factored`, that of an earlier table or an empty one.
+    chain: Chain,
+    is_factored: bool,
 }
 
 impl<'m> Induced<'m> {
     pub(super) fn new(model: &'m FiniteModel, table: Policy) -> Self {
+        Self::after(Chain::default(), model, table)
+    }
+
+    /// With the chain of a similar table, whose order of elimination may serve again.
+    pub(super) fn after(chain: Chain, model: &'m FiniteModel, table: Policy) -> Self {
         let (mut ends, mut transitions) = (Vec::with_capacity(model.state_count()), Vec::new());
         for state in 0..model.state_count() {
             for (pair, share) in taken(&table, state) {
@@ -40,12 +48,25 @@ impl<'m> Induced<'m> {
             }
             ends.push(transitions.len());
         }
-        Self { model, table, ends, transitions, chain: None }
+        Self { model, table, ends, transitions, chain, is_factored: false }
+    }
+
+    /// The table, and the chain for the next one to come [`after`](Self::after).
+    pub(super) fn into_parts(self) -> (Policy, Chain) {
+        (self.table, self.chain)
     }
 
     pub(super) fn chain(&mut self) -> Result<&Chain, ChainError> {
-        let chain = self.chain.take().map_or_else(|| Chain::new(self.model, &self.table), Ok)?;
-        Ok(self.chain.insert(chain))
+        if !self.is_factored {
+            self.chain.follow(self.model, &self.table)?;
+            self.is_factored = true;
+        }
+        Ok(&self.chain)
+    }
+
+    /// Roughly what the last values cost, in visits to a transition, if they took a factor.
+    pub(super) fn cost(&self) -> f64 {
+        if self.is_factored { self.chain.cost() } else { 0.0 }
     }
 
     /// The long-run distribution while this table acts as a component of a solution's policy.
@@ -67,13 +88,14 @@ impl<'m> Induced<'m> {
 
     /// Whether the last values came from a chain with several recurrent classes.
     pub(super) fn is_multichain(&self) -> bool {
-        self.chain.as_ref().is_some_and(|chain| chain.class_count() > 1)
+        self.is_factored && self.chain.class_count() > 1
     }
 
     /// The gain and bias of a reward that is given by pair. The gain may be out by `precision`.
     pub(super) fn values(&mut self, rewards: &[f64], precision: f64) -> Result<Values, ChainError> {
         let rewards = per_state(&self.table, rewards);
-        if let Some(values) = self.chain.is_none().then(|| self.sum(&rewards, precision)).flatten()
+        if !self.is_factored
+            && let Some(values) = self.sum(&rewards, precision)
         {
             return Ok(values);
         }

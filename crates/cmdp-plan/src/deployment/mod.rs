@@ -11,7 +11,7 @@ mod settling;
 mod steering;
 mod targets;
 
-use cmdp_core::{FiniteModel, Goal, Mixing, Mixture};
+use cmdp_core::{FiniteModel, Goal, Mixing, Mixture, chain::Chain};
 pub(crate) use greedy::action_values;
 use greedy::{Effort, adopt, complete};
 use induced::masses;
@@ -182,7 +182,8 @@ fn time_turns(
     regimes: &mut [Regime<'_>],
 ) -> Result<Timed, PlanError> {
     let mut turns = Turns::new(model, targets, solution, regimes);
-    let steered = if solution.kind == PolicyKind::TimeShared { turns.steered()? } else { None };
+    let steered =
+        if solution.kind == PolicyKind::TimeShared { turns.steered(f64::INFINITY)? } else { None };
     Ok(match steered {
         Some((policy, steps)) => Timed { policy: Some(policy), steps, places: None },
         None => Timed::unchanged(turns.scheduled()?),
@@ -202,7 +203,7 @@ fn reroute<'m>(
     let tables = rerouted.iter().map(|regime| (regime.share, regime.induced.table.clone()));
     let (policy, mut changed) = (Mixture::new(Mixing::Turns, tables.collect())?, solution.clone());
     if rerouted.len() == solution.policy.weights().len()
-        && adopt(model, targets, &mut changed, policy)?
+        && adopt(model, targets, &mut changed, policy, &mut Chain::default())?
     {
         let found = time_turns(model, targets, &changed, &mut rerouted)?;
         if longest(&found.steps).1 < longest(&best.steps).1 {
@@ -232,8 +233,10 @@ fn split(
             break;
         }
         regimes.sort_by(|a, b| b.share.total_cmp(&a.share));
+        // No design that takes longer to keep a bound can be quicker.
+        let deadline = longest(&best.steps).1 / WORTH_STEERING;
         if let Some((policy, steps)) =
-            Turns::new(model, targets, solution, &mut regimes).steered()?
+            Turns::new(model, targets, solution, &mut regimes).steered(deadline)?
             && is_quicker(targets, &steps, &best.steps)
         {
             // The parts' tables follow the policy's own, in order.

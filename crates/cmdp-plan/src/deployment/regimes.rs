@@ -141,8 +141,7 @@ impl<'m> Regime<'m> {
         let model = self.induced.model;
         let improver =
             Improver::new(model, targets, is_outside, |_| charge, 1e-6).within(MARGIN * charge);
-        let (found, _) = improver.run(self.induced.table.clone(), MOST_IMPROVEMENTS, monitor)?;
-        let mut induced = Induced::new(model, found.table);
+        let mut induced = improver.run(self.induced.clone(), MOST_IMPROVEMENTS, monitor)?.0.induced;
         let masses = induced.chain()?.occupancy(self.likeliest())?;
         Ok(Self { component: self.component, share: self.share, induced, masses, part: None })
     }

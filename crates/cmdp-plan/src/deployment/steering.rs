@@ -59,6 +59,8 @@ pub(super) struct Turns<'a, 'm> {
     drifts: Vec<Vec<f64>>,
     /// For each regime, the derivative of its `theta` by each target's signal.
     slopes: Vec<Vec<f64>>,
+    /// For each regime, by pair, what those slopes make of the signals' excess over the targets.
+    thetas: Vec<Vec<f64>>,
 }
 
 /// The parts of one total's deviation, in units of its tolerance.
@@ -75,9 +77,16 @@ struct Errors {
     transient: f64,
     /// What turns that end before their journeys do can add, if the rounds' length is 1.
     unfinished: f64,
+    /// What the journey into each regime adds beyond the regime's own average, in the signal's units.
+    journeys: Vec<f64>,
 }
 
 impl Errors {
+    /// How far the journeys of one round move the total.
+    fn moved(&self, target: &Target) -> f64 {
+        self.journeys.iter().map(|journey| journey.abs()).sum::<f64>() / target.tolerance
+    }
+
     /// The steps until the total has settled. Step T lies in about round `2 sqrt(T) / length`.
     fn steps(&self, length: f64) -> f64 {
         let constant = self.transient + self.unfinished / (length * length);
@@ -89,6 +98,16 @@ impl Errors {
 /// something with this `share` of all time, and the share `within` the time that it competes for.
 fn dead_band(share: f64, within: f64) -> f64 {
     0.5 * share * (1.0 - within).max(f64::EPSILON)
+}
+
+/// The least `score` of any length of the rounds, and that length.
+fn best_length(score: impl Fn(f64) -> f64) -> (f64, f64) {
+    let scored = |power: f64| (score(power.exp2()), power);
+    let better = |a: (f64, f64), b: (f64, f64)| if b.0 < a.0 { b } else { a };
+    let rough = (1..30).map(|half| scored(2.0 * f64::from(half))).fold(scored(0.0), better);
+    let near = (-7..=7).map(|quarters| scored(rough.1 + f64::from(quarters) / 4.0));
+    let (score, power) = near.fold(rough, better);
+    (score, power.exp2())
 }
 
 impl<'a, 'm> Turns<'a, 'm> {
@@ -120,7 +139,32 @@ impl<'a, 'm> Turns<'a, 'm> {
             Row::Dense(&shifts[regime.component]).add_to(1.0, drifts);
         }
         let slopes = vec![vec![0.0; targets.len()]; regimes.len()];
-        Self { model, targets, optimal: &solution.policy, regimes, table_drifts, drifts, slopes }
+        let (optimal, thetas) = (&solution.policy, Vec::new());
+        let mut turns = Self {
+            model,
+            targets,
+            optimal,
+            regimes,
+            table_drifts,
+            drifts,
+            slopes: Vec::new(),
+            thetas,
+        };
+        turns.set_slopes(slopes);
+        turns
+    }
+
+    fn set_slopes(&mut self, slopes: Vec<Vec<f64>>) {
+        let theta = |slopes: &Vec<f64>| {
+            let mut theta = vec![0.0; self.model.pairs().pair_count()];
+            for (target, slope) in self.targets.iter().zip(slopes).filter(|it| *it.1 != 0.0) {
+                let means = theta.iter_mut().zip(self.model.means(target.signal));
+                means.for_each(|(sum, mean)| *sum += slope * (mean - target.average));
+            }
+            theta
+        };
+        self.thetas = slopes.iter().map(theta).collect();
+        self.slopes = slopes;
     }
 
     /// The steps that each target needs under the fixed schedule of a policy that is not steered.
@@ -128,44 +172,49 @@ impl<'a, 'm> Turns<'a, 'm> {
         let length = (2.0 * self.model.state_count().max(16) as f64).sqrt();
         // These swings are all to one side.
         let steps = |errors: Errors| Errors { swing: 2.0 * errors.swing, ..errors }.steps(length);
-        Ok(self.errors()?.into_iter().map(steps).collect())
+        Ok(self.errors(f64::INFINITY)?.into_iter().flatten().map(steps).collect())
     }
 
     /// The steered policy, and the steps that each target needs under it. There is none if it has too
-    /// many tables, or if one would never pay off its own claim.
+    /// many tables, if one would never pay off its own claim, or if a bound is seen to need more steps
+    /// than the `deadline`.
     ///
     /// Holding the bounded totals leaves all the noise to the objective. Where that is too much, the
     /// claims follow the objective's total too, so that they share it.
-    pub(super) fn steered(&mut self) -> Result<Option<(Mixture, Vec<f64>)>, PlanError> {
+    pub(super) fn steered(
+        &mut self,
+        deadline: f64,
+    ) -> Result<Option<(Mixture, Vec<f64>)>, PlanError> {
         let weights = self.optimal.weights();
         let parts: Vec<usize> =
             (0..self.regimes.len()).filter(|&at| self.regimes[at].is_part()).collect();
         if weights.len() + parts.len() > Mixture::MOST_STEERED || weights.contains(&0.0) {
             return Ok(None);
         }
-        let Some(mut best) = self.design(0.0)? else { return Ok(None) };
+        let Some(mut best) = self.design(0.0, deadline)? else { return Ok(None) };
         let (slowest, steps) = longest(&best.steps);
         if steps > SLOW && self.targets[slowest].slack.is_none() {
             let enough = WORTH_SHARING * best.score;
             for weight in OBJECTIVE_WEIGHTS {
                 let to_beat = best.score.min(enough);
-                best = self.design(weight)?.filter(|it| it.score < to_beat).unwrap_or(best);
+                best =
+                    self.design(weight, deadline)?.filter(|it| it.score < to_beat).unwrap_or(best);
             }
         }
         let Design { slopes, length, steps, .. } = best;
-        self.slopes = slopes;
+        self.set_slopes(slopes);
 
         let tables = weights.iter().copied().zip(self.optimal.components().iter().cloned());
         let helpers = parts.iter().map(|&part| (0.0, self.regimes[part].induced.table.clone()));
         let policy = Mixture::new(Mixing::Turns, tables.chain(helpers).collect())?;
+        let usual =
+            Vec::from_iter((0..weights.len()).map(|component| self.usually_owed(component)));
         let mut owed = Vec::new();
         let policy = policy.steered(|acting, pair, claims| {
             let part = acting.checked_sub(weights.len());
-            self.owed(
-                part.map_or(acting, |part| self.regimes[parts[part]].component),
-                pair,
-                &mut owed,
-            );
+            let usual = &usual[part.map_or(acting, |part| self.regimes[parts[part]].component)];
+            owed.clear();
+            owed.extend(usual.iter().zip(&self.thetas).map(|(usual, theta)| usual - theta[pair]));
             let (of_tables, of_parts) = claims.split_at_mut(weights.len());
             self.regimes.iter().zip(&owed).for_each(|(it, owed)| of_tables[it.component] += owed);
             for (claim, &part) in of_parts.iter_mut().zip(&parts) {
@@ -182,7 +231,11 @@ impl<'a, 'm> Turns<'a, 'm> {
     }
 
     /// The best length of the rounds, when the objective has this weight beside a binding bound's 1.
-    fn design(&mut self, objective_weight: f64) -> Result<Option<Design>, PlanError> {
+    fn design(
+        &mut self,
+        objective_weight: f64,
+        deadline: f64,
+    ) -> Result<Option<Design>, PlanError> {
         self.regress(objective_weight)?;
         let pays_off = |own: usize| {
             let component = self.regimes[own].component;
@@ -197,18 +250,13 @@ impl<'a, 'm> Turns<'a, 'm> {
         if !(0..self.regimes.len()).all(pays_off) {
             return Ok(None);
         }
-        let errors = self.errors()?;
+        let Some(errors) = self.errors(deadline)? else { return Ok(None) };
         let urgency = |target: &Target| if target.slack.is_some() { BOUND_URGENCY } else { 1.0 };
-        let scored = |power: f64| {
+        let (score, length) = best_length(|length| {
             let scores =
-                self.targets.iter().zip(&errors).map(|(t, it)| urgency(t) * it.steps(power.exp2()));
-            (scores.fold(0.0, f64::max), power)
-        };
-        let better = |a: (f64, f64), b: (f64, f64)| if b.0 < a.0 { b } else { a };
-        let rough = (1..30).map(|half| scored(2.0 * f64::from(half))).fold(scored(0.0), better);
-        let near = (-7..=7).map(|quarters| scored(rough.1 + f64::from(quarters) / 4.0));
-        let (score, power) = near.fold(rough, better);
-        let length = power.exp2();
+                self.targets.iter().zip(&errors).map(|(t, it)| urgency(t) * it.steps(length));
+            scores.fold(0.0, f64::max)
+        });
         let steps: Vec<f64> = errors.iter().map(|errors| errors.steps(length)).collect();
         let regimes = self.regimes.len();
         tracing::debug!(regimes, objective_weight, length, ?steps, "designed the turns");
@@ -244,7 +292,8 @@ impl<'a, 'm> Turns<'a, 'm> {
         for (regime, drift) in self.regimes.iter().zip(&self.drifts) {
             gram.update_weighted(Row::Dense(&scaled(drift)), regime.share).map_err(failed)?;
         }
-        for ((regime, drift), slopes) in self.regimes.iter().zip(&self.drifts).zip(&mut self.slopes)
+        let mut all_slopes = std::mem::take(&mut self.slopes);
+        for ((regime, drift), slopes) in self.regimes.iter().zip(&self.drifts).zip(&mut all_slopes)
         {
             gram.solve(&scaled(drift), slopes);
             slopes
@@ -252,50 +301,55 @@ impl<'a, 'm> Turns<'a, 'm> {
                 .zip(&scales)
                 .for_each(|(slope, scale)| *slope *= regime.share * scale);
         }
+        self.set_slopes(all_slopes);
         Ok(())
     }
 
-    /// What a step at `pair` adds to the time that each regime is owed, in the turn of a `component`
-    /// or of one of its regimes.
+    /// What a step adds to the time that each regime is owed, in the turn of a `component` or of one
+    /// of its regimes, before the pair's entry in `thetas` is taken off.
     ///
     /// `theta` is measured from that component's averages. So its mean under the component is exact
     /// whatever the ridge, and the weights are met even where the signals cannot tell tables apart.
-    fn owed(&self, component: usize, pair: usize, owed: &mut Vec<f64>) {
-        owed.clear();
-        owed.extend(self.regimes.iter().enumerate().map(|(at, regime)| {
-            regime.share - if regime.component == component { self.within(at) } else { 0.0 }
-        }));
-        for (at, target) in self.targets.iter().enumerate() {
-            let usual = target.average + self.table_drifts[component][at];
-            let excess = self.model.means(target.signal)[pair] - usual;
-            owed.iter_mut()
-                .zip(&self.slopes)
-                .for_each(|(owed, slopes)| *owed -= slopes[at] * excess);
-        }
+    fn usually_owed(&self, component: usize) -> Vec<f64> {
+        let owed = |(at, regime): (usize, &Regime<'_>)| {
+            let own = if regime.component == component { self.within(at) } else { 0.0 };
+            regime.share - own + dot(&self.slopes[at], &self.table_drifts[component])
+        };
+        self.regimes.iter().enumerate().map(owed).collect()
     }
 
-    /// At each pair that `acting` takes, the part of each target's excess that no claim accounts for.
-    fn residuals(&self, acting: usize) -> Vec<Vec<f64>> {
-        let shares = self.regimes[acting].induced.table.probabilities();
-        let mut residuals = vec![vec![0.0; shares.len()]; self.targets.len()];
-        let mut owed = Vec::new();
-        for pair in (0..shares.len()).filter(|&pair| shares[pair] > 0.0) {
-            self.owed(self.regimes[acting].component, pair, &mut owed);
-            for (at, target) in self.targets.iter().enumerate() {
-                let claimed: f64 = owed.iter().zip(&self.drifts).map(|(x, by)| x * by[at]).sum();
-                let excess = self.model.means(target.signal)[pair] - target.average;
-                residuals[at][pair] = excess + claimed;
-            }
+    /// At each pair, the part of a target's excess that no claim accounts for in a `component`'s turn.
+    fn residuals(&self, component: usize, at: usize) -> Vec<f64> {
+        let Target { signal, average, .. } = self.targets[at];
+        let mut residuals =
+            Vec::from_iter(self.model.means(signal).iter().map(|mean| mean - average));
+        let claims = self.usually_owed(component).into_iter().zip(&self.thetas);
+        for ((usual, theta), drifts) in claims.zip(&self.drifts) {
+            let drift = drifts[at];
+            residuals
+                .iter_mut()
+                .zip(theta)
+                .for_each(|(sum, theta)| *sum += (usual - theta) * drift);
         }
         residuals
     }
 
-    fn errors(&mut self) -> Result<Vec<Errors>, PlanError> {
-        let count = self.regimes.len();
-        let mut errors: Vec<Errors> = self.targets.iter().map(|_| Errors::default()).collect();
-        let journeys: Vec<Vec<f64>> = (0..count)
-            .map(|acting| self.add_turn(acting, &mut errors))
-            .collect::<Result<_, _>>()?;
+    /// Each target's errors, unless some bounds are seen to need more steps than the `deadline`.
+    fn errors(&mut self, deadline: f64) -> Result<Option<Vec<Errors>>, PlanError> {
+        let (count, mut errors) = (self.regimes.len(), Vec::new());
+        for at in 0..self.targets.len() {
+            // Further targets can only add steps. Looking at each doubling keeps this cheap.
+            let bounded = || errors.iter().zip(self.targets).filter(|(_, it)| it.slack.is_some());
+            let slowest =
+                |length| bounded().map(|(it, _)| Errors::steps(it, length)).fold(0.0, f64::max);
+            if at.is_power_of_two() && deadline.is_finite() && best_length(slowest).0 > deadline {
+                tracing::debug!(regimes = count, targets = at, "gave up on the turns");
+                return Ok(None);
+            }
+            errors.push(self.own_errors(at)?);
+        }
+        let journey = |acting: usize| Vec::from_iter(errors.iter().map(|it| it.journeys[acting]));
+        let journeys = Vec::from_iter((0..count).map(journey));
         // How many steps of a regime a journey is worth.
         let worth = |regime: usize, journey: &[f64]| dot(&self.slopes[regime], journey);
         // A round gives each regime at least the time that the round's journeys count as.
@@ -312,54 +366,70 @@ impl<'a, 'm> Turns<'a, 'm> {
             of_table.max(alone / self.dead_band(own)).max(0.0).powi(2)
         };
         let outgrown = (0..count).map(outgrown).fold(0.0, f64::max);
+        for (at, (errors, target)) in errors.iter_mut().zip(self.targets).enumerate() {
+            let drifts = self.drifts.iter().map(|drifts| drifts[at].abs() / target.tolerance);
+            errors.transient = errors.transient.max(2.0 * errors.swing * shortest);
+            // Two regimes have one claim between them, which holds whatever part of a total it counts.
+            let uncounted =
+                if count == 2 { (errors.loss / errors.moved(target)).min(1.0) } else { 1.0 };
+            errors.unfinished = uncounted * outgrown * drifts.fold(0.0, f64::max);
+        }
+        Ok(Some(errors))
+    }
+
+    /// The errors of one target that do not depend on the journeys' effects on the others.
+    fn own_errors(&mut self, at: usize) -> Result<Errors, PlanError> {
+        let (target, count, mut errors) =
+            (&self.targets[at], self.regimes.len(), Errors::default());
+        for component in 0..self.table_drifts.len() {
+            let residuals = self.residuals(component, at);
+            for acting in Vec::from_iter(self.regimes_of(component)) {
+                self.add_turn(acting, target, &residuals, &mut errors)?;
+            }
+        }
         // A table with several regimes may lead into the wrong one, which doubles its part of a round.
         let is_nested =
             self.optimal.weights().len() > 1 && self.regimes.iter().any(Regime::is_part);
         let repeats = if is_nested { 2.0 } else { 1.0 };
-        for (at, (errors, target)) in errors.iter_mut().zip(self.targets).enumerate() {
-            let drifts = self.drifts.iter().map(|drifts| drifts[at].abs() / target.tolerance);
-            let spread: f64 = drifts.clone().zip(&*self.regimes).map(|(x, it)| it.share * x).sum();
-            let moved = journeys.iter().map(|it| it[at].abs()).sum::<f64>() / target.tolerance;
-            errors.swing = repeats * 0.5 * (1.0 - 1.0 / count as f64) * spread;
-            errors.loss = repeats * errors.loss.abs().max(LEAST_LOSS * moved);
-            errors.transient = errors.transient.max(moved).max(2.0 * errors.swing * shortest);
-            // Two regimes have one claim between them, which holds whatever part of a total it counts.
-            let uncounted = if count == 2 { (errors.loss / moved).min(1.0) } else { 1.0 };
-            errors.unfinished = uncounted * outgrown * drifts.fold(0.0, f64::max);
-        }
+        let drifts = self.drifts.iter().map(|drifts| drifts[at].abs() / target.tolerance);
+        let spread: f64 = drifts.zip(&*self.regimes).map(|(x, it)| it.share * x).sum();
+        errors.swing = repeats * 0.5 * (1.0 - 1.0 / count as f64) * spread;
+        errors.loss = repeats * errors.loss.abs().max(LEAST_LOSS * errors.moved(target));
+        errors.transient = errors.transient.max(errors.moved(target));
         Ok(errors)
     }
 
-    /// Adds what one regime's turns do to the errors. Returns what the journey into it adds to each
-    /// target's total, beyond the regime's own average.
-    fn add_turn(&mut self, acting: usize, errors: &mut [Errors]) -> Result<Vec<f64>, PlanError> {
-        let (model, count) = (self.model, self.regimes.len());
+    /// Adds what one regime's turns, and the journeys into it, do to a target's errors.
+    fn add_turn(
+        &mut self,
+        acting: usize,
+        target: &Target,
+        residuals: &[f64],
+        errors: &mut Errors,
+    ) -> Result<(), PlanError> {
+        let (model, precision) = (self.model, PRECISION * target.tolerance);
+        let induced = &mut self.regimes[acting].induced;
+        let values = induced.values(residuals, precision)?;
+        let bias = induced.values(model.means(target.signal), precision)?.bias;
+        let (regime, count) = (&self.regimes[acting], self.regimes.len());
         // A turn begins where one of the others ends.
-        let mut before = vec![0.0; model.state_count()];
-        for other in (0..count).filter(|&other| other != acting) {
-            let masses = before.iter_mut().zip(&self.regimes[other].masses);
-            masses.for_each(|(sum, mass)| *sum += mass / (count - 1) as f64);
+        let on_entry = |bias: &[f64]| {
+            let others = self.regimes.iter().enumerate().filter(|&(other, _)| other != acting);
+            others.map(|(_, it)| mean(&it.masses, bias) / (count - 1) as f64).sum::<f64>()
+        };
+        let stay = (regime.share, &regime.masses[..]);
+        errors.deviation.add_noise(&regime.induced, stay, target, (residuals, &values));
+        errors.loss +=
+            (on_entry(&values.bias) - mean(&regime.masses, &values.bias)) / target.tolerance;
+        if regime.is_part() {
+            let drift = mean(&regime.masses, &values.gains).abs() / target.tolerance;
+            errors.drift = errors.drift.max(drift);
         }
-        let (residuals, regime) = (self.residuals(acting), &mut self.regimes[acting]);
-        let mut journeys = Vec::new();
-        for ((target, residual), errors) in self.targets.iter().zip(&residuals).zip(errors) {
-            let precision = PRECISION * target.tolerance;
-            let values = regime.induced.values(residual, precision)?;
-            let (stay, rewards) = ((regime.share, &regime.masses[..]), (&residual[..], &values));
-            errors.deviation.add_noise(&regime.induced, stay, target, rewards);
-            let lost = mean(&before, &values.bias) - mean(&regime.masses, &values.bias);
-            errors.loss += lost / target.tolerance;
-            if regime.is_part() {
-                let drift = mean(&regime.masses, &values.gains).abs() / target.tolerance;
-                errors.drift = errors.drift.max(drift);
-            }
-
-            let bias = regime.induced.values(model.means(target.signal), precision)?.bias;
-            let within = mean(&regime.masses, &bias);
-            let from_start = (bias[model.start_state()] - within).abs() / target.tolerance;
-            errors.transient = errors.transient.max(from_start);
-            journeys.push(mean(&before, &bias) - within);
-        }
-        Ok(journeys)
+        let within = mean(&regime.masses, &bias);
+        let from_start = (bias[model.start_state()] - within).abs() / target.tolerance;
+        errors.transient = errors.transient.max(from_start);
+        errors.journeys.resize(count, 0.0);
+        errors.journeys[acting] = on_entry(&bias) - within;
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! The constrained problem with the occupancy held fixed, in which each state chooses on its own.
 
-use cmdp_core::Pairs;
+use cmdp_core::{FiniteModel, Pairs};
+use cmdp_linalg::sparse_sum;
 
 use super::menu::Menu;
 use crate::{programme::Bound, vector::combined};
@@ -10,6 +11,25 @@ pub(crate) struct Guess {
     pub(crate) prices: Vec<f64>,
     /// For each policy of the mix, the states in which its choice matters, each with its pair.
     pub(crate) parts: Vec<Vec<(u32, u32)>>,
+}
+
+impl Guess {
+    /// The policies of the mix that differ from `greedy`, which acts where their choice does not matter.
+    pub(crate) fn others(&self, greedy: &[u32]) -> impl Iterator<Item = Vec<u32>> {
+        self.parts.iter().filter_map(move |part| {
+            let mut choices = greedy.to_vec();
+            part.iter().for_each(|&(state, pair)| choices[state as usize] = pair);
+            (choices != greedy).then_some(choices)
+        })
+    }
+}
+
+/// [`Linearised::ahead`] without a discount.
+pub(super) fn ahead_in(model: &FiniteModel) -> impl Fn(usize, &[f64]) -> f64 {
+    move |pair, values| {
+        let (next_states, probabilities) = model.successors(pair);
+        sparse_sum(0.0, next_states, probabilities, |next| values[next])
+    }
 }
 
 pub(crate) struct Linearised<'a, F> {
@@ -46,7 +66,7 @@ impl<F: Fn(usize, &[f64]) -> f64> Linearised<'_, F> {
                     * (self.worth(term, new as usize) - self.worth(term, old as usize));
             }
         }
-        let fewest = 40 * bounds.len();
+        let fewest = 40 * bounds.len().max(1);
         let mut free = (2 * changes).max(fewest);
         loop {
             free = free.min(states);

@@ -8,15 +8,18 @@ mod interior;
 mod linearised;
 mod menu;
 mod newton;
+mod ratio;
 mod thinning;
 mod truncation;
 
 use std::rc::Rc;
 
 use cmdp_core::chain::per_pair;
+use linearised::Guess;
 pub(crate) use linearised::Linearised;
 pub(crate) use menu::Menu;
 pub(crate) use newton::Newton;
+pub(crate) use ratio::{CLEAR, for_ratio};
 pub(crate) use thinning::{has_wide_stencil, solve_thinned};
 pub(crate) use truncation::{Ball, Finding, Hint, solve_truncations};
 
@@ -37,6 +40,9 @@ const SEVERAL_BOUNDS: usize = 5;
 const MANY_BOUNDS: usize = 12;
 /// The penalties for missing a bound that an interior point is tried with, in turn.
 const PENALTIES: [f64; 2] = [1e3, 1e7];
+/// The first radius of the trust region around prices from Newton's method, and around rougher ones.
+const NEAR: f64 = 1e-4;
+const FAR: f64 = 0.02;
 
 #[derive(Default)]
 pub(crate) struct WarmStart {
@@ -143,7 +149,7 @@ fn from_hint(
     }
     let choices = iteration.current.choices.clone();
     let columns = Vec::from_iter(pricing.column_of(choices, &rewards)?);
-    let region = Some(TrustRegion { prices: hint.prices, radius: 0.02 });
+    let region = Some(TrustRegion { prices: hint.prices, radius: FAR });
     Ok(WarmStart { columns, region, response: None })
 }
 
@@ -159,18 +165,23 @@ fn from_newton(
         let column = pricing.column_of(choices.unwrap_or_default(), &rewards)?;
         return Ok(WarmStart { columns: Vec::from_iter(column), ..WarmStart::default() });
     };
+    from_guess(pricing, programme, guess, NEAR)
+}
+
+fn from_guess(
+    pricing: &mut Pricing<'_>,
+    programme: &Programme,
+    guess: Guess,
+    radius: f64,
+) -> Result<WarmStart, PlanError> {
     tracing::debug!(prices = ?guess.prices, "guessed the prices");
     let weights = programme.priced(&guess.prices);
     let (response, rewards) = (pricing.respond(&weights)?, pricing.rewards(&weights));
     let mut columns = vec![Rc::clone(&response.column)];
-    for part in guess.parts {
-        let mut choices = response.column.choices.clone();
-        part.into_iter().for_each(|(state, pair)| choices[state as usize] = pair);
-        if choices != response.column.choices {
-            columns.extend(pricing.column_of(choices, &rewards)?);
-        }
+    for choices in guess.others(&response.column.choices) {
+        columns.extend(pricing.column_of(choices, &rewards)?);
     }
     let response = Some(([&[1.0], &guess.prices[..]].concat(), response));
-    let region = Some(TrustRegion { prices: guess.prices, radius: 1e-4 });
+    let region = Some(TrustRegion { prices: guess.prices, radius });
     Ok(WarmStart { columns, region, response })
 }

@@ -7,9 +7,8 @@ use cmdp_core::{
     FiniteModel,
     chain::{RelativeValues, span},
 };
-use cmdp_linalg::sparse_sum;
 
-use super::linearised::{Guess, Linearised};
+use super::linearised::{Guess, Linearised, ahead_in};
 use crate::{
     error::PlanError,
     pricing::{Mdp, Pricing},
@@ -28,7 +27,7 @@ pub(crate) struct Newton {
     changes: usize,
     steps: usize,
     setbacks: usize,
-    is_settled: bool,
+    pub(super) is_settled: bool,
     pub(crate) guess: Option<Guess>,
 }
 
@@ -111,10 +110,7 @@ pub(super) fn guess(
             values: values.iter().map(|found| &found.values[..]).collect(),
             masses: chain.stationary(),
             choices,
-            ahead: |pair, values: &[f64]| {
-                let (next_states, probabilities) = model.successors(pair);
-                sparse_sum(0.0, next_states, probabilities, |next| values[next])
-            },
+            ahead: ahead_in(model),
         };
         let Some(next) = newton.step(&linearised, &programme.bounds) else { break };
         iteration.current.choices = next;

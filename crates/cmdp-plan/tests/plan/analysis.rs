@@ -11,6 +11,7 @@ fn the_slater_gap_is_the_room_under_all_bounds_at_once() {
     assert_close(gap(&budget(0.5)), 0.25, 1e-9);
     assert_close(gap(&budget(-0.5)), -0.25, 1e-9);
     assert_eq!((gap(&budget(0.0)), gap(&Goal::maximize("gain"))), (0.0, f64::INFINITY));
+    assert_close(gap(&Goal::minimize("use").at_least("gain", 1.0)), 0.75, 1e-9);
     // Running at half for a share x leaves (1 - x) / 2 under one bound and (3 x - 1) / 4 over the other.
     assert_close(gap(&budget(1.0).at_least("gain", 1.0)), 0.2, 1e-9);
 }

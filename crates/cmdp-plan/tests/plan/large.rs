@@ -1,7 +1,9 @@
 //! Models large enough for each warm start and each linear solver to come into play.
 
+use std::ops::ControlFlow;
+
 use cmdp_core::{FiniteModel, Goal, ModelBuilder, Streams};
-use cmdp_plan::{PolicyKind, Solver, solve};
+use cmdp_plan::{PolicyKind, Progress, Solver, solve};
 use rand::RngExt;
 
 use crate::{
@@ -98,6 +100,53 @@ fn expanders_with_any_number_of_bounds() {
     for costs in [0, 1, 4] {
         check(&random(1500, costs, |_, draw| draw % 1500), &vec![0.42; costs]);
     }
+}
+
+#[test]
+fn a_ratio_on_an_expander_has_prices_that_prove_it() {
+    let model = random(600, 2, |_, draw| draw % 600);
+    let goal = Goal::maximize("s0/s1").at_most("s2", 0.4);
+    let found = optimum(&model, &goal);
+    let average = |signal| oracle::gain(&model, &found.policy.components()[0], model.means(signal));
+    assert_close(average(0) / average(1), found.objective, 1e-9);
+    assert_close(average(2), 0.4, 1e-9);
+
+    let (level, price) = (found.objective, found.prices[0] * average(1));
+    let priced =
+        |at: usize| model.means(0)[at] - level * model.means(1)[at] - price * model.means(2)[at];
+    let priced = Vec::from_iter((0..model.pairs().pair_count()).map(priced));
+    assert_close(oracle::best_gain(&model, &priced), -0.4 * price, 1e-8);
+}
+
+#[test]
+fn a_total_on_a_lattice_is_the_same_in_fewer_evaluations_with_warm_starts() {
+    let mut model = series(2, 24);
+    model.set_start_distribution(&[(12 * 24 + 12, 1.0)]).unwrap();
+    model.set_terminal(&[0]).unwrap();
+    let solve = |goal: &Goal, warm_starts: bool| {
+        let mut calls = 0;
+        let count = |_: &Progress| {
+            calls += 1;
+            ControlFlow::Continue(())
+        };
+        let verdict = Solver::new().warm_starts(warm_starts).on_progress(count).solve(&model, goal);
+        (verdict.unwrap().optimal(), calls)
+    };
+    let quickest = solve(&Goal::minimize("length"), false).0.unwrap().averages[0];
+    let thriftiest = solve(&Goal::maximize("saving"), false).0.unwrap().objective;
+
+    let goal = |share: f64| {
+        Goal::minimize("length").at_least("saving", quickest + share * (thriftiest - quickest))
+    };
+    for share in [-1.0, 0.5, 0.9] {
+        let [(warm, few), (cold, many)] = [true, false].map(|it| solve(&goal(share), it));
+        let (warm, cold) = (warm.unwrap(), cold.unwrap());
+        assert_close(warm.objective, cold.objective, 1e-9);
+        assert_close(warm.prices[0], cold.prices[0], 1e-6);
+        assert!(3 * few < 2 * many, "{few} against {many}");
+    }
+    let why = solve(&goal(1.1), true).0.unwrap_err();
+    assert_close(why.best_alone[0], thriftiest, 1e-9);
 }
 
 #[test]

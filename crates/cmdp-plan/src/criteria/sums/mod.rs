@@ -25,8 +25,8 @@ use crate::{
     evaluation::Evaluation,
     infeasibility::diagnose,
     planner::{Planner, Settings},
-    programme::Programme,
     progress::{Monitor, Phase},
+    ratio::Ratio,
     solution::{Solution, Verdict},
 };
 
@@ -36,7 +36,7 @@ pub(super) fn solve(
     summation: Summation,
     request: Request<'_>,
 ) -> Result<Verdict, PlanError> {
-    let linear = |model: &FiniteModel, goal: &Goal, settings: Settings<'_>| {
+    let linear = |model: &FiniteModel, goal: &Goal, _: Option<&Ratio>, settings: Settings<'_>| {
         optimise(model, goal, summation, settings)
     };
     let outcome = fractional::optimise(model, terms, request.settings, &linear)?;
@@ -75,20 +75,13 @@ fn optimise(
         oracle.precision = oracle::COARSE;
     }
     let mut planner = Planner::around(oracle, settings.warm_starts);
-    let mut solve = |programme: &Programme| {
+    programme.solve_with(|programme| {
         let optimum = planner.optimise(programme)?;
         match optimum.mix.feasible {
             true => blend::extract(&mut planner.pricing, programme, &optimum).map(Verdict::Optimal),
             false => diagnose(&mut planner, goal, programme, &optimum).map(Verdict::Infeasible),
         }
-    };
-    match (solve(&programme), programme.with_coarse_zeros()) {
-        (Err(error @ PlanError::Numerical(_)), Some(coarse)) => {
-            tracing::warn!(%error, "widened the tolerance on bounds of 0");
-            solve(&coarse)
-        }
-        (verdict, _) => verdict,
-    }
+    })
 }
 
 fn explain(solution: &mut Solution) {

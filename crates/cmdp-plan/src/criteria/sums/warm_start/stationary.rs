@@ -62,12 +62,8 @@ pub(super) fn newton(
     iteration.start_from(choices, combined(&weights, &values));
     let response = oracle.respond(&programme.combine(&weights))?;
     let mut columns = vec![Rc::clone(&response.column)];
-    for part in guess.parts {
-        let mut choices = response.column.choices.clone();
-        part.into_iter().for_each(|(state, pair)| choices[state as usize] = pair);
-        if choices != response.column.choices {
-            columns.push(oracle.stationary(choices)?);
-        }
+    for choices in guess.others(&response.column.choices) {
+        columns.push(oracle.stationary(choices)?);
     }
     let region = Some(TrustRegion { prices: guess.prices, radius: 1e-4 });
     Ok(WarmStart { columns, region, response: Some((weights, response)) })
