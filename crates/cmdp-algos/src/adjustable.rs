@@ -4,6 +4,8 @@ use std::ops::Deref;
 
 use cmdp_core::{Constraint, Goal, LearnError, Problem};
 
+use crate::{empirical_policy::EmpiricalPolicy, preset::Bounds};
+
 /// The present problem. It remembers the goal that it began with, as either restores a learner.
 #[derive(Clone, Debug)]
 pub(crate) struct AdjustableProblem {
@@ -32,6 +34,22 @@ impl AdjustableProblem {
             return Err(LearnError::FixedRatio(constraint.clone()));
         }
         Ok(std::mem::replace(&mut self.current, problem) != self.current)
+    }
+
+    /// Does the same for a primal-dual learner: its `bounds` follow, and the action frequencies
+    /// that met the old bound are dropped.
+    pub(crate) fn retarget(
+        &mut self,
+        constraint: &Constraint,
+        bounds: &mut Bounds,
+        empirical: &mut EmpiricalPolicy,
+    ) -> Result<bool, LearnError> {
+        let has_moved = self.set_bound(constraint)?;
+        if has_moved {
+            bounds.update(&self.current);
+            empirical.clear();
+        }
+        Ok(has_moved)
     }
 }
 

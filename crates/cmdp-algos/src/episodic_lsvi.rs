@@ -23,7 +23,8 @@ crate::keys::parameters! {
     preset from preset;
     /// H, the length of an episode
     horizon: usize = { "the model's period" }, parameters::HORIZONS;
-    beta from lsvi;
+    /// the bonus's weight
+    beta: f64 = 0.5, Domain::Between(0.0, 1e12);
     /// the soft-max's sharpness
     alpha: f64 = { "T / H^2" }, parameters::ALPHAS;
     /// the multipliers' step size

@@ -34,13 +34,16 @@ pub(super) fn table(study: &Study) -> String {
     let [a, b, c] = widths;
     let lines: String =
         rows.iter().map(|[x, y, z]| format!("| {x:a$} | {y:b$} | {z:c$} |\n")).collect();
-    let pacer = MODELS.map(|model| format!("{} on {model}", fitted(study, model, &LEARNERS[3])));
+    let powers = |learner: &Learner| {
+        let powers = MODELS.map(|model| format!("{} on {model}", fitted(study, model, learner)));
+        format!("- {}: {}\n", learner.name, powers.join(" and "))
+    };
+    let ours: String = LEARNERS.iter().filter(|it| it.theory.is_none()).map(powers).collect();
     format!(
         "{lines}\n\
          Averages go to 0 if 100 times the steps cuts the loss per step to a third or less.\n\
          A power holds if it is within {LOGARITHMS} of the theory's, which hides logarithms.\n\
-         Our own pacer has no theorem; its powers are {}.\n",
-        pacer.join(" and ")
+         Our own learners have no theorem, and these powers:\n\n{ours}"
     )
 }
 
@@ -131,7 +134,7 @@ fn block_length_has_an_optimum(study: &Study) -> Claim {
     let [short, middle, long] =
         [first, best, last].map(|(length, loss)| format!("{:.0} at H = {length}", loss.mean));
     Claim {
-        statement: "lsvi: H can be too small and too large".to_owned(),
+        statement: format!("{}: H can be too small and too large", LEARNERS[0].name),
         measured: format!("loss {short}, {middle}, {long}"),
         held: first.1.mean.min(last.1.mean) > 1.5 * best.1.mean,
     }

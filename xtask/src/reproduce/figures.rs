@@ -102,7 +102,7 @@ fn scaling(study: &Study) -> Figure {
 
 fn control(study: &Study) -> Figure {
     let caption = format!(
-        "{} The talk's learners get radial basis features, and pacer the state's variables.",
+        "{} pacer gets the state's variables, and the others radial basis features.",
         Estimate::band_label(CONTROL_SEEDS as usize)
     );
     let figure = Figure::new(format!("Learning with a continuous state, on {CONTROL_TASK}"));
@@ -112,8 +112,8 @@ fn control(study: &Study) -> Figure {
 }
 
 fn horizon(study: &Study) -> Figure {
-    let title = format!("lsvi on queue, T = {TRADE_OFF_STEPS}");
+    let title = format!("{} on queue, T = {TRADE_OFF_STEPS}", LEARNERS[0].name);
     let panel = Panel::new(title, Axis::log("block length H"), Axis::log("final loss"))
-        .series(Series::means("lsvi", study.loss_by_block_length()).with_markers());
+        .series(Series::means(LEARNERS[0].name, study.loss_by_block_length()).with_markers());
     figure("Short blocks are myopic; long ones learn too seldom", "").panel(panel)
 }

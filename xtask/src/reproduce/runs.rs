@@ -22,8 +22,12 @@ pub(super) const CONTROL_SEEDS: u64 = 3;
 const CONTROL_STEPS: u64 = 30_000;
 
 pub(super) struct Learner {
+    /// Its label in the figures and the claims.
     pub(super) name: &'static str,
-    /// The power of T in its bound. `pacer` is ours, and has no theorem.
+    algorithm: &'static str,
+    /// The kind of `lsvi`'s plan.
+    plan: Option<&'static str>,
+    /// The power of T in its bound. Ours have no theorem.
     pub(super) theory: Option<f64>,
     horizons: &'static [u64],
     /// Its rough cost for a step, so that the progress bar moves evenly.
@@ -32,16 +36,24 @@ pub(super) struct Learner {
 
 const UP_TO_1E6: &[u64] = &[10_000, 30_000, 100_000, 300_000, 1_000_000];
 
-pub(super) const LEARNERS: [Learner; 4] = [
-    Learner { name: "lsvi", theory: Some(0.75), horizons: UP_TO_1E6, cost: 6 },
-    Learner { name: "fixed-point", theory: Some(0.5), horizons: UP_TO_1E6, cost: 4 },
+/// The talk's three, and then our two.
+pub(super) const LEARNERS: [Learner; 5] = [
     Learner {
-        name: "exp2",
-        theory: Some(0.5),
-        horizons: &[100_000, 300_000, 1_000_000, 3_000_000, 10_000_000, 100_000_000],
-        cost: 1,
+        name: "lsvi, block plan",
+        plan: Some("block"),
+        ..Learner::new("lsvi", Some(0.75), 6)
     },
-    Learner { name: "pacer", theory: None, horizons: UP_TO_1E6, cost: 2 },
+    Learner::new("fixed-point", Some(0.5), 4),
+    Learner {
+        horizons: &[100_000, 300_000, 1_000_000, 3_000_000, 10_000_000, 100_000_000],
+        ..Learner::new("exp2", Some(0.5), 1)
+    },
+    Learner {
+        name: "lsvi, our receding plan",
+        plan: Some("receding"),
+        ..Learner::new("lsvi", None, 6)
+    },
+    Learner { name: "our pacer", ..Learner::new("pacer", None, 2) },
 ];
 
 /// The learners of the talk.
@@ -50,6 +62,14 @@ pub(super) fn talk() -> impl Iterator<Item = &'static Learner> {
 }
 
 impl Learner {
+    const fn new(algorithm: &'static str, theory: Option<f64>, cost: u64) -> Self {
+        Self { name: algorithm, algorithm, plan: None, theory, horizons: UP_TO_1E6, cost }
+    }
+
+    fn settings(&self) -> Settings {
+        self.plan.into_iter().fold(Settings::new(), |settings, plan| settings.with("plan", plan))
+    }
+
     pub(super) fn longest(&self) -> u64 {
         self.horizons[self.horizons.len() - 1]
     }
@@ -97,11 +117,12 @@ fn jobs() -> Vec<Job> {
 
 fn control(registry: &Registry) -> Result<Vec<(&'static str, Runs)>> {
     let task = Task::built_in(CONTROL_TASK, &Settings::new())?;
-    let run = |name| {
-        let trial = Trial::new(&task, registry.algorithm(name)?, &Settings::new(), CONTROL_STEPS)?;
-        Ok((name, trial.run_with_progress(0..CONTROL_SEEDS, &|_| ())?))
+    let run = |learner: &Learner| {
+        let algorithm = registry.algorithm(learner.algorithm)?;
+        let trial = Trial::new(&task, algorithm, &learner.settings(), CONTROL_STEPS)?;
+        Ok((learner.name, trial.run_with_progress(0..CONTROL_SEEDS, &|_| ())?))
     };
-    LEARNERS.iter().map(|learner| learner.name).chain(["uniform"]).map(run).collect()
+    LEARNERS.iter().chain([&Learner::new("uniform", None, 1)]).map(run).collect()
 }
 
 pub(super) struct Study {
@@ -123,14 +144,15 @@ impl Study {
                     "simulating {wide_bar} {percent}%, {eta} left",
                 )?);
         let run = |job: Job| -> Result<(Job, Runs)> {
+            let settings = job.learner.settings();
             let settings = match job.variant {
-                Variant::Defaults => Settings::new(),
-                Variant::Epsilon(epsilon) => Settings::new().with("epsilon", epsilon),
-                Variant::BlockLength(length) => Settings::new().with("horizon", length),
+                Variant::Defaults => settings,
+                Variant::Epsilon(epsilon) => settings.with("epsilon", epsilon),
+                Variant::BlockLength(length) => settings.with("horizon", length),
             };
             let task = &tasks[usize::from(job.model != MODELS[0])];
             let trial =
-                Trial::new(task, registry.algorithm(job.learner.name)?, &settings, job.steps)?;
+                Trial::new(task, registry.algorithm(job.learner.algorithm)?, &settings, job.steps)?;
             Ok((
                 job,
                 trial.run_with_progress(0..SEEDS, &|steps| bar.inc(steps * job.learner.cost))?,
@@ -167,7 +189,7 @@ impl Study {
             .collect()
     }
 
-    /// The loss of `lsvi` on `queue`, by rising H.
+    /// The loss of the block plan on `queue`, by rising H.
     pub(super) fn loss_by_block_length(&self) -> Vec<(f64, Estimate)> {
         (self.results.iter())
             .filter_map(|(job, runs)| match job.variant {

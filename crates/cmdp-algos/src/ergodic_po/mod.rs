@@ -31,6 +31,9 @@ use crate::{
 /// This learner's name on the command line.
 pub const NAME: &str = "ergodic-po";
 
+/// Is added to the spread that normalises a step, so that near ties move a policy little.
+const LEAST_SPREAD: f64 = 0.1;
+
 /// The learner. See [`PARAMETERS`] for its settings.
 #[derive(Clone, Debug)]
 pub struct ErgodicPo {
@@ -86,8 +89,7 @@ impl ErgodicPo {
 
     /// `Q = d + Phat V`. An untried pair has the best of every signal, and may lead anywhere.
     fn action_values(&self) -> Vec<f64> {
-        let mean_value = self.values.iter().sum::<f64>() / self.values.len() as f64;
-        let untried = self.weights.iter().sum::<f64>() + mean_value;
+        let untried = self.weights.iter().sum::<f64>() + self.mean_value();
         let value = |pair| {
             let (mut sum, mut visits) = (0.0, 0.0);
             for outcome in self.tally.outcomes(pair) {
@@ -98,6 +100,23 @@ impl ErgodicPo {
             if visits > 0.0 { sum / visits } else { untried }
         };
         (0..self.policy.len()).map(value).collect()
+    }
+
+    /// The action values after `backups` steps back from the roll-outs' values, which it replaces.
+    fn back_up(&mut self) -> Vec<f64> {
+        let mut action_values = self.action_values();
+        for _ in 1..self.parameters.backups {
+            let offsets = self.features.pairs().offsets();
+            mean_by_state(&self.policy, &action_values, offsets, &mut self.values);
+            let mean = self.mean_value();
+            self.values.iter_mut().for_each(|value| *value -= mean);
+            action_values = self.action_values();
+        }
+        action_values
+    }
+
+    fn mean_value(&self) -> f64 {
+        self.values.iter().sum::<f64>() / self.values.len() as f64
     }
 
     /// The policy's action values for the reward `x`, which measures what is yet to be learned, over
@@ -129,13 +148,18 @@ impl ErgodicPo {
         let Parameters { rollout, epoch, theta, eta_dual, xi, bonus, floor, damping, .. } =
             self.parameters;
         self.rollouts.finish(&self.parameters, &mut self.values);
-        let mut values = self.action_values();
+        let mut values = self.back_up();
         if bonus > 0.0 {
             values.iter_mut().zip(self.bonuses()).for_each(|(value, own)| *value += bonus * own);
         }
         for span in self.features.pairs().iter() {
-            let policy = &mut self.policy[span.clone()];
-            policy.iter_mut().zip(&values[span]).for_each(|(p, value)| *p = p.ln() + theta * value);
+            let (policy, values) = (&mut self.policy[span.clone()], &values[span]);
+            let (low, high) = (values.iter()).fold((f64::MAX, f64::MIN), |(low, high), &value| {
+                (low.min(value), high.max(value))
+            });
+            let step =
+                if self.parameters.normalize { theta / (high - low + LEAST_SPREAD) } else { theta };
+            policy.iter_mut().zip(values).for_each(|(p, value)| *p = p.ln() + step * value);
             softmax(policy);
             project(policy, floor);
         }
@@ -213,10 +237,7 @@ impl Learner for ErgodicPo {
     }
 
     fn set_bound(&mut self, constraint: &Constraint) -> Result<(), LearnError> {
-        if self.problem.set_bound(constraint)? {
-            self.parameters.bounds.update(&self.problem);
-            self.empirical.clear();
-        }
+        self.problem.retarget(constraint, &mut self.parameters.bounds, &mut self.empirical)?;
         Ok(())
     }
 

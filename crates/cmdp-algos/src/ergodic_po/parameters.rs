@@ -21,8 +21,12 @@ parameters! {
     epoch: usize = { "2 sqrt(T), at least 4 N and the pairs" }, Domain::Count(2, LONGEST_EPOCH);
     /// the least steps between two roll-outs from one state
     spacing: usize = 1, Domain::Count(1, LONGEST_EPOCH);
+    /// the times that the values are backed up through the estimated kernel
+    backups: usize = { "3 N" }, Domain::Count(1, 3 * LONGEST_ROLLOUT);
     /// the policy's step size
     theta: f64 = { "8 / sqrt(K)" }, AMOUNTS;
+    /// divides each state's step by the spread of its action values
+    normalize: bool = true;
     /// the multipliers' step size
     eta_dual: f64 = { "15 / sqrt(K)" }, AMOUNTS;
     xi from preset;
@@ -32,7 +36,7 @@ parameters! {
     /// the logarithmic factor in every confidence radius
     iota: f64 = 0.001, Domain::Between(0.0, 1e6);
     /// the least probability of any action
-    floor: f64 = { "8 / (actions sqrt(T))" }, Domain::Between(1e-300, 1.0);
+    floor: f64 = { "2 / (actions sqrt(T))" }, Domain::Between(1e-300, 1.0);
     /// subtracts the epoch's mean return from each roll-out
     baseline: bool = true;
     /// the weight, in roll-outs, that a state's last value has in its next
@@ -50,7 +54,9 @@ pub(super) struct Parameters {
     pub(super) rollout: usize,
     pub(super) epoch: usize,
     pub(super) spacing: usize,
+    pub(super) backups: usize,
     pub(super) theta: f64,
+    pub(super) normalize: bool,
     pub(super) eta_dual: f64,
     pub(super) xi: f64,
     pub(super) bounds: Bounds,
@@ -92,11 +98,13 @@ impl Parameters {
         let root = (scale.steps / epoch as f64).max(1.0).sqrt();
         let xi = scale.xi(&mut read, problem)?;
         let (iota, largest_return) = (scale.confidence_logarithm(), (1.0 + xi) * length);
-        let floor = (8.0 / scale.steps.sqrt()).min(0.5) / scale.actions;
+        let floor = (2.0 / scale.steps.sqrt()).min(0.5) / scale.actions;
         Ok(Self {
             rollout,
             epoch,
             spacing: scale.read(&mut read, key::spacing, 2 * rollout),
+            backups: read.get_or(key::backups, scale.pick(3 * rollout, 1)),
+            normalize: scale.read(&mut read, key::normalize, false),
             theta: read.get_or(key::theta, scale.pick(8.0, largest_return.recip()) / root),
             eta_dual: read.get_or(key::eta_dual, scale.pick(15.0, xi) / root),
             xi,

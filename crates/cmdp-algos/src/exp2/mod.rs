@@ -242,10 +242,11 @@ impl<F: Features> Learner for Exp2<F> {
     }
 
     fn set_bound(&mut self, constraint: &Constraint) -> Result<(), LearnError> {
-        if self.problem.set_bound(constraint)? {
-            self.memory.parameters.bounds.update(&self.problem);
-            self.memory.empirical.clear();
-        }
+        self.problem.retarget(
+            constraint,
+            &mut self.memory.parameters.bounds,
+            &mut self.memory.empirical,
+        )?;
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! The parameters of `exp2`, and their defaults.
 
-use cmdp_core::{Domain, Features, LearnError, Problem, Settings};
+use cmdp_core::{Domain, Features, Layout, LearnError, Problem, Settings};
 
 use crate::{
     keys::{Reader, parameters},
@@ -14,13 +14,13 @@ parameters! {
     pub const PARAMETERS;
     preset from preset;
     /// N, the steps of a wait and of a roll-out
-    rollout: usize = { "0.8 T^(1/5)" }, Domain::Count(1, LONGEST);
+    rollout: usize = { "0.4 T^(1/5)" }, Domain::Count(1, LONGEST);
     /// stretches of 2N steps in an epoch
-    stretches: usize = { "d / 4, at least 10" }, Domain::Count(1, LONGEST);
+    stretches: usize = { "10, or d / 4 if that is more and the features are not one-hot" }, Domain::Count(1, LONGEST);
     /// the policy's step size
     eta: f64 = { "11 / sqrt(K)" }, Domain::Between(0.0, 1e6);
     /// the multipliers' step size
-    eta_dual: f64 = { "8 / sqrt(K)" }, Domain::Between(0.0, 1e6);
+    eta_dual: f64 = { "4 sqrt(N / K)" }, Domain::Between(0.0, 1e6);
     xi from preset;
     epsilon from preset;
     /// the uniform policy's share at a noted pair
@@ -76,10 +76,13 @@ impl Parameters {
 
         let rollout = read.get_or(
             key::rollout,
-            whole(scale.pick(0.8 * scale.steps.powf(0.2), mixing_time * log_steps)),
+            whole(
+                scale.pick((0.4 * scale.steps.powf(0.2)).round().max(2.0), mixing_time * log_steps),
+            ),
         );
-        let stretches =
-            scale.pick((scale.dimension / 4.0).max(10.0), log_steps / (2.0 * excitation));
+        // Features that overlap need enough roll-outs in an epoch to be told apart.
+        let overlapping = if features.layout() == Layout::OneHot { 0.0 } else { scale.dimension };
+        let stretches = scale.pick((overlapping / 4.0).max(10.0), log_steps / (2.0 * excitation));
         let stretches = read.get_or(key::stretches, whole(stretches));
         let epochs = (scale.steps / (2 * rollout * stretches) as f64).max(1.0);
         let xi = scale.xi(&mut read, problem)?;
@@ -88,7 +91,10 @@ impl Parameters {
             rollout,
             stretches,
             eta: read.get_or(key::eta, eta),
-            eta_dual: read.get_or(key::eta_dual, scale.pick(8.0, xi) / epochs.sqrt()),
+            eta_dual: read.get_or(
+                key::eta_dual,
+                scale.pick(4.0 * (rollout as f64).sqrt(), xi) / epochs.sqrt(),
+            ),
             xi,
             bounds: Bounds::new(problem, read.get(key::epsilon), 0.0),
             explore: read

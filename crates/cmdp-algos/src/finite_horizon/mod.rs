@@ -151,9 +151,7 @@ impl Learner for FiniteHorizon {
     }
 
     fn set_bound(&mut self, constraint: &Constraint) -> Result<(), LearnError> {
-        if self.problem.set_bound(constraint)? {
-            self.parameters.bounds.update(&self.problem);
-            self.empirical.clear();
+        if self.problem.retarget(constraint, &mut self.parameters.bounds, &mut self.empirical)? {
             self.plans.forget_mixes();
             (self.step_in_block, self.policy_is_due) = (0, true);
         }

@@ -3,6 +3,7 @@
 
 mod anchored;
 mod bounded;
+mod iteration;
 mod multipliers;
 mod parameters;
 mod programme;
@@ -125,8 +126,11 @@ impl WorkingMemory {
             None => (&self.experience, self.experience.successors(features), &whole),
         };
         let theta = Vec::from_iter(entries.iter().map(|&entry| self.policy.theta()[entry]));
-        let programme = Programme::new(experience, states, parameters);
-        if let Some(best) = programme.and_then(|it| search::best_policy(&it, &theta)) {
+        let Some(mut programme) = Programme::new(experience, states, parameters) else { return };
+        if parameters.normalize {
+            programme.normalize(&theta);
+        }
+        if let Some(best) = search::best_policy(&programme, &theta) {
             let theta = self.policy.theta_mut();
             entries.iter().zip(best.point.theta).for_each(|(&entry, value)| theta[entry] = value);
             (self.multipliers, self.is_feasible) = (best.multipliers, best.is_feasible);

@@ -19,6 +19,8 @@ pub(super) struct Step<'a> {
     /// For each constraint, every pair's advantage, and that times its state's occupancy.
     advantages: Vec<Vec<f64>>,
     effects: Vec<Vec<f64>>,
+    /// Every pair's logit after a step with no multipliers. Trials then need no features.
+    logits: Vec<f64>,
     /// The outcome of the multipliers last tried.
     theta: Vec<f64>,
     policy: Vec<f64>,
@@ -39,13 +41,32 @@ impl<'a> Step<'a> {
             }
         }
         let (theta, slacks) = (from.theta.clone(), vec![0.0; utilities.len()]);
-        Self { programme, from, length, advantages, effects, theta, policy: Vec::new(), slacks }
+        let (mut unpriced, mut logits) = (from.theta.clone(), vec![0.0; from.policy.len()]);
+        Row::Dense(&from.terms[0].weights).add_to(length, &mut unpriced);
+        programme.states.rows.multiply(&unpriced, &mut logits);
+        Self {
+            programme,
+            from,
+            length,
+            advantages,
+            effects,
+            logits,
+            theta,
+            policy: Vec::new(),
+            slacks,
+        }
     }
 
     fn try_multipliers(&mut self, multipliers: &[f64]) {
         self.theta.copy_from_slice(&self.from.theta);
         for (term, weight) in self.from.terms.iter().zip([1.0].iter().chain(multipliers)) {
             Row::Dense(&term.weights).add_to(self.length * weight, &mut self.theta);
+        }
+        if !self.programme.parameters.tabular {
+            self.policy.clone_from(&self.logits);
+            for (advantages, multiplier) in self.advantages.iter().zip(multipliers) {
+                Row::Dense(advantages).add_to(self.length * multiplier, &mut self.policy);
+            }
         }
         self.programme.bound_logits(&mut self.theta, &mut self.policy);
         for (k, slack) in self.slacks.iter_mut().enumerate() {

@@ -14,7 +14,9 @@ parameters! {
     pub const PARAMETERS;
     preset from preset;
     /// the confidence set's radius
-    beta: f64 = 0.4, Domain::Between(1e-12, 1e12);
+    beta: f64 = 1, Domain::Between(1e-12, 1e12);
+    /// without C, multiplies each term's radius by the deviation of its next values
+    normalize: bool = true;
     /// C; at 0 the gain anchors the weights instead
     weight_bound: f64 = 0, Domain::Between(0.0, 1e12);
     /// bounds theta: the most by which two logits of a state may differ
@@ -40,6 +42,7 @@ parameters! {
 #[derive(Clone, Debug)]
 pub(super) struct Parameters {
     pub(super) beta: f64,
+    pub(super) normalize: bool,
     pub(super) weight_bound: f64,
     pub(super) explore: f64,
     pub(super) restart: f64,
@@ -114,6 +117,7 @@ impl Parameters {
                 key::beta,
                 bias_size * scale.dimension * scale.log_steps().sqrt(),
             ),
+            normalize: weight_bound == 0.0 && read.get(key::normalize),
             weight_bound,
             // A table's small bound on the logits already keeps every action in use.
             explore: read.get_or(key::explore, scale.pick(if tabular { 0.0 } else { 0.5 }, 0.0)),

@@ -1,10 +1,16 @@
 //! The inner problem: for one policy, the largest gain of each term that the data allow.
 
+use cmdp_linalg::dot;
+
 use super::{Parameters, anchored::Anchored, bounded::Bounded};
 use crate::{
     experience::{Experience, States},
     softmax::{mean_by_state, softmax_by_state},
 };
+
+/// The variance that is added to the residuals', over the square root of the steps. Without it a
+/// policy that has earned nothing yet would have no reason to try another.
+const PRIOR_VARIANCE: f64 = 1.0;
 
 /// The inner problem's solution for one term.
 #[derive(Clone, Debug)]
@@ -36,6 +42,8 @@ pub(super) struct Programme<'a> {
     pub(super) parameters: &'a Parameters,
     experience: &'a Experience,
     form: Form,
+    /// The radius of each term's confidence set, in the anchored form.
+    pub(super) radii: Vec<f64>,
 }
 
 impl<'a> Programme<'a> {
@@ -48,7 +56,28 @@ impl<'a> Programme<'a> {
             true => Form::Bounded(Bounded::new(experience, states)?),
             false => Form::Anchored(Anchored::new(experience, states, parameters)),
         };
-        Some(Self { states, parameters, experience, form })
+        let radii = vec![parameters.beta; 1 + parameters.bounds.len()];
+        Some(Self { states, parameters, experience, form, radii })
+    }
+
+    /// Scales each term's radius by the residual deviation of its next values under a policy.
+    pub(super) fn normalize(&mut self, theta: &[f64]) {
+        let Some(Point { policy, terms, .. }) = self.evaluate(theta.to_vec()) else { return };
+        let Self { experience, states, .. } = *self;
+        let (frequencies, steps) =
+            (experience.frequencies(states.len()), experience.steps() as f64);
+        let (mut by_pair, mut values) = (vec![0.0; policy.len()], Vec::new());
+        for (radius, term) in self.radii.iter_mut().zip(terms) {
+            states.rows.multiply(&term.weights, &mut by_pair);
+            mean_by_state(&policy, &by_pair, states.offsets, &mut values);
+            let mean = dot(&frequencies, &values);
+            values.iter_mut().for_each(|value| *value -= mean);
+            let mut moment = vec![0.0; theta.len()];
+            experience.flow().add_weighted(&values, &mut moment);
+            let variance: f64 = frequencies.iter().zip(&values).map(|(p, v)| p * v * v).sum();
+            let explained = dot(&moment, &experience.solved(&moment)) / steps;
+            *radius *= ((variance - explained).max(0.0) + PRIOR_VARIANCE / steps.sqrt()).sqrt();
+        }
     }
 
     /// Writes the probability of every successor's every action.
@@ -64,7 +93,7 @@ impl<'a> Programme<'a> {
         self.write_policy(&theta, &mut policy);
         let (terms, occupancy) = match &self.form {
             Form::Anchored(form) => {
-                form.solve(self.experience, self.states, self.parameters, &policy)?
+                form.solve(self.experience, self.states, &self.radii, &policy)?
             }
             Form::Bounded(form) => {
                 form.solve(self.experience, self.states, self.parameters, &policy)?
@@ -90,6 +119,8 @@ impl<'a> Programme<'a> {
     }
 
     /// Brings each state's logits within the bound of each other, and writes the resulting policy.
+    ///
+    /// Unless theta holds the logits, `policy` comes with them, give or take a constant in each state.
     pub(super) fn bound_logits(&self, theta: &mut [f64], policy: &mut Vec<f64>) {
         let bound = self.parameters.logit_bound;
         let top = |logits: &[f64]| {
@@ -103,8 +134,6 @@ impl<'a> Programme<'a> {
             return self.write_policy(theta, policy);
         }
         // Shared features cannot be clipped state by state, and shrinking keeps the actions' order.
-        policy.resize(self.states.rows.len(), 0.0);
-        self.states.rows.multiply(theta, policy);
         for span in self.states.spans() {
             let top = top(&policy[span.clone()]);
             policy[span].iter_mut().for_each(|logit| *logit = top - *logit);

@@ -45,11 +45,12 @@ impl<F: Features> FixedPoint<F> {
         saved: Saved<Memory>,
     ) -> Result<Self, RestoreError> {
         let (problem, saved) = saved.open(NAME, &features, problem)?;
-        let read =
-            Reader::stored(&saved.settings, PARAMETERS, &[key::beta.row, key::weight_bound.row])
-                .blame("settings")?;
+        // Format 1 had a fixed radius.
+        let settings = key::normalize.fill(saved.settings, false);
+        let read = Reader::stored(&settings, PARAMETERS, &[key::beta.row, key::weight_bound.row])
+            .blame("settings")?;
         let parameters = Parameters::new(&features, &problem, 1, read).blame("settings")?;
-        check::settings(&saved.settings, &parameters.resolved)?;
+        check::settings(&settings, &parameters.resolved)?;
         let features = Intercept::new(features, parameters.constant)?;
 
         let experience =

@@ -1,12 +1,13 @@
 //! The anchored fixed point for one-hot features, as a sparse Markov chain over the successors.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use cmdp_linalg::{
     dot,
     sparse::{Flows, Laplacian},
 };
 
+use super::iteration::Iteration;
 use crate::{
     experience::{Experience, States},
     softmax::mean_by_state,
@@ -23,8 +24,8 @@ pub(super) struct TableChain {
     /// The transitions of the policy last followed, and its occupancy.
     chain: RefCell<Vec<(u32, u32, f64)>>,
     occupancy: RefCell<Vec<f64>>,
-    is_iterated: Cell<bool>,
-    /// Otherwise its system, which is kept for its ordering.
+    iteration: Iteration,
+    /// Where that fails, its system, which is kept for its ordering.
     system: RefCell<Laplacian>,
 }
 
@@ -41,7 +42,7 @@ impl TableChain {
             moves,
             chain: RefCell::default(),
             occupancy: RefCell::new(restart.to_vec()),
-            is_iterated: Cell::new(restart.len() >= LEAST_ITERATED),
+            iteration: Iteration::new(restart.len() >= LEAST_ITERATED, MOST_SWEEPS),
             system: RefCell::default(),
         })
     }
@@ -73,7 +74,7 @@ impl TableChain {
             let leaked = 1.0 - next.iter().sum::<f64>();
             next.iter_mut().zip(restart).for_each(|(share, own)| *share += leaked * own);
         };
-        if !self.iterate(&mut occupancy, 1e-7, step) {
+        if !self.iteration.run(&mut occupancy, 1e-7, step) {
             self.factor(states.len())?;
             occupancy.copy_from_slice(restart);
             self.system.borrow().solve_transposed(restart, &mut occupancy).ok()?;
@@ -113,8 +114,8 @@ impl TableChain {
             let shift = gain - dot(restart, now);
             now.iter_mut().for_each(|value| *value += shift);
         };
-        let (mut values, was_iterated) = (vec![gain; states.len()], self.is_iterated.get());
-        if !self.iterate(&mut values, 1e-5, step) {
+        let (mut values, was_iterated) = (vec![gain; states.len()], self.iteration.is_worthwhile());
+        if !self.iteration.run(&mut values, 1e-5, step) {
             if was_iterated {
                 self.factor(states.len())?;
             }
@@ -128,23 +129,6 @@ impl TableChain {
                 .sum::<f64>();
         }
         Some(weights)
-    }
-
-    /// Applies `step`, which writes over zeros, until `x` changes by under `tolerance` of its size.
-    /// Returns whether it got there.
-    fn iterate(&self, x: &mut Vec<f64>, tolerance: f64, step: impl Fn(&[f64], &mut [f64])) -> bool {
-        let mut next = Vec::new();
-        let has_converged = |_| {
-            next.clear();
-            next.resize(x.len(), 0.0);
-            step(x, &mut next);
-            std::mem::swap(x, &mut next);
-            let (change, size) = (x.iter().zip(&next))
-                .fold((0.0, 0.0), |sums, (a, b)| (sums.0 + (a - b).abs(), sums.1 + a.abs()));
-            change <= tolerance * size
-        };
-        self.is_iterated.set(self.is_iterated.get() && (0..MOST_SWEEPS).any(has_converged));
-        self.is_iterated.get()
     }
 
     fn factor(&self, states: usize) -> Option<()> {

@@ -185,6 +185,26 @@ fn the_inner_value_and_its_gradient_are_the_conic_solvers() {
 }
 
 #[test]
+fn a_radius_is_scaled_by_the_deviation_of_the_next_values() {
+    let case = Case::new(3, Layout::OneHot, 400, "ridge=1e-9 beta=2");
+    let (mut programme, theta) = (case.programme(), vec![0.3, -1.0, 0.8, 0.1]);
+    let point = programme.evaluate(theta.clone()).unwrap();
+    programme.normalize(&theta);
+    for (term, radius) in point.terms.iter().zip(&programme.radii) {
+        let value =
+            |x: usize| (2 * x..2 * x + 2).map(|i| point.policy[i] * term.weights[i]).sum::<f64>();
+        let squares = (0..4).map(|pair| {
+            let steps = case.history.iter().filter(|step| step.0 == pair);
+            let values = Vec::from_iter(steps.map(|step| value(step.2)));
+            DVector::from_vec(values.clone()).variance() * values.len() as f64
+        });
+        let variance = squares.sum::<f64>() / 400.0;
+        assert!(variance > 1e-5);
+        assert!((radius - 2.0 * (variance + 1.0 / 20.0).sqrt()).abs() < 1e-8);
+    }
+}
+
+#[test]
 fn the_search_is_as_good_as_a_grid_over_theta() {
     for seed in 0..16 {
         let (layout, bound) = [(Layout::OneHot, 4.0), (Layout::Dense, 200.0)][seed as usize % 2];

@@ -261,12 +261,11 @@ impl<F: Features> Learner for Lsvi<F> {
     }
 
     fn set_bound(&mut self, constraint: &Constraint) -> Result<(), LearnError> {
-        if self.problem.set_bound(constraint)? {
-            self.memory.parameters.bounds.update(&self.problem);
-            self.memory.empirical.clear();
-            if let Plan::Receding(Receding { steps, .. }) = &mut self.memory.plan {
-                steps.iter_mut().for_each(AdaptiveStep::forget_surplus);
-            }
+        let WorkingMemory { parameters, empirical, plan, .. } = &mut self.memory;
+        if self.problem.retarget(constraint, &mut parameters.bounds, empirical)?
+            && let Plan::Receding(Receding { steps, .. }) = plan
+        {
+            steps.iter_mut().for_each(AdaptiveStep::forget_surplus);
         }
         Ok(())
     }

@@ -6,7 +6,8 @@ use crate::saved::{
     format_2,
 };
 
-/// The multiplier below which steps are additive, on the [0, 1] scale.
+/// The multiplier below which the first step is additive, on the [0, 1] scale. It falls with the
+/// root of the blocks, or steps would stay too coarse for a small price.
 const OFFSET: f64 = 0.3;
 /// The mean square spans about the latest one of this many parts of the run.
 const PARTS: f64 = 4.0;
@@ -38,7 +39,8 @@ impl AdaptiveStep {
         let gradient = shortfall + (REPAYMENT * self.debt / block).max(-most).min(most);
         let scale = (block * self.mean_square).sqrt().max(gradient.abs()).max(f64::MIN_POSITIVE);
         let factor = (parameters.eta * gradient / scale).exp();
-        ((multiplier + OFFSET) * factor - OFFSET).clamp(0.0, parameters.xi)
+        let offset = OFFSET / block.sqrt();
+        ((multiplier + offset) * factor - offset).clamp(0.0, parameters.xi)
     }
 
     /// Room that was left under an old bound is not to be spent under a new one.

@@ -20,9 +20,9 @@ parameters! {
     /// whether every step looks H steps ahead, or only to the end of its block
     plan: PlanKind = { "receding, unless eta, kappa or floor is set" };
     /// H, the length of a block
-    horizon: usize = { "sqrt(T) / 2, from 10 to 2500" }, HORIZONS;
+    horizon: usize = { "T^(2/3) / 25, from 10 to 2500" }, HORIZONS;
     /// the bonus's weight
-    beta: f64 = 0.5, Domain::Between(0.0, 1e12);
+    beta: f64 = { "0.8, or 0.5 with a block plan" }, Domain::Between(0.0, 1e12);
     /// the soft-max's sharpness
     alpha: f64 = { "2 sqrt(T)" }, ALPHAS;
     /// with a receding plan, the multipliers' relative step size
@@ -136,8 +136,8 @@ impl Parameters {
         scale: Scale,
         mut read: Reader<'_>,
     ) -> Result<Self, LearnError> {
-        let root = scale.steps.sqrt();
-        let horizon = read.get_or(key::horizon, (root / 2.0).clamp(10.0, 2500.0).round() as usize);
+        let horizon = (scale.steps.powf(2.0 / 3.0) / 25.0).clamp(10.0, 2500.0);
+        let horizon = read.get_or(key::horizon, horizon.round() as usize);
         let successors = scale.successors(&mut read);
         let work = work_of_a_step_back(features, successors) / RECEDING_WORK_PER_STEP;
         let constant = scale.constant(&mut read, features)?;
@@ -147,8 +147,8 @@ impl Parameters {
             episodic: false,
             recedes: true,
             horizon,
-            beta: read.get(key::beta),
-            alpha: read.get_or(key::alpha, 2.0 * root),
+            beta: read.get_or(key::beta, 0.8),
+            alpha: read.get_or(key::alpha, 2.0 * scale.steps.sqrt()),
             eta: read.get(key::eta_dual),
             xi: scale.xi(&mut read, problem)?,
             kappa: 0.0,
@@ -206,7 +206,7 @@ impl Parameters {
             episodic,
             recedes: false,
             horizon,
-            beta: scale.read(&mut read, key::beta, scale.dimension * h),
+            beta: read.get_or(key::beta, scale.pick(0.5, scale.dimension * h)),
             alpha: read.get_or(key::alpha, alpha),
             eta: read.get_or(key::eta, eta / (h * replan_every as f64 * plans.sqrt())),
             xi,

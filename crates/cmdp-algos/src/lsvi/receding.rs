@@ -21,6 +21,10 @@ use crate::{
 /// bonus would be as small as the rewards seen so far, however much greater the others may be.
 const PRIOR_VARIANCE: f64 = 0.3;
 
+/// The weight of the bonus's second-order term, relative to the first's, for each unit of
+/// `ln(1 + t / d)`. Without it a pair whose first tries were unlucky is never tried again.
+const SECOND_ORDER: f64 = 0.6;
+
 #[derive(Clone, Debug)]
 pub(super) struct RecedingPlan {
     /// `w_j` of the first step, by term.
@@ -31,6 +35,8 @@ pub(super) struct RecedingPlan {
     deviation: f64,
     /// `M`, the priced value of a pair that nothing is known of.
     ceiling: f64,
+    /// `ln(1 + t / d)`
+    logarithm: f64,
     inverse: GramInverse,
     /// Each pair's `sqrt(phi' Lambda^-1 phi)`, for a table. Acting then needs no matrix.
     bonuses: Vec<f64>,
@@ -47,6 +53,7 @@ impl RecedingPlan {
             ranges: vec![(0.0, 1.0); terms],
             deviation: 0.0,
             ceiling: 1.0,
+            logarithm: 0.0,
             inverse: experience.inverse().clone(),
             bonuses: Vec::new(),
         }
@@ -106,6 +113,7 @@ impl RecedingPlan {
         }
         signal_variance += PRIOR_VARIANCE * best_reward * best_reward / steps.sqrt();
         self.ranges.fill((0.0, 1.0));
+        self.logarithm = (steps / features.dimension() as f64).ln_1p();
         (self.deviation, self.ceiling) = (signal_variance.sqrt(), best_reward);
         let mean_reward = dot(&signal_fit, experience.feature_sum()) / steps;
 
@@ -171,12 +179,13 @@ impl RecedingPlan {
                 *priced += price * *value;
             }
         }
-        let (first, second) = (parameters.beta * self.deviation, parameters.ridge * self.ceiling);
+        let first = parameters.beta * self.deviation;
+        let second = parameters.ridge * self.ceiling + SECOND_ORDER * self.logarithm * first;
         for ((reward, priced), bonus) in action_values.iter_mut().zip(&mut *policy).zip(&*bonuses) {
-            let bonus =
-                (bonus * (first + second * bonus)).min((self.ceiling + first - *priced).max(0.0));
-            *reward += bonus;
-            *priced = parameters.alpha * (*priced + bonus);
+            let (bonus, room) = (bonus * (first + second * bonus), self.ceiling - *priced);
+            // A value past the ceiling would raise the next ceiling and deviation, at every step back.
+            *reward += bonus.min(room.max(0.0));
+            *priced = parameters.alpha * (*priced + bonus.min((room + first).max(0.0)));
         }
         softmax_by_state(policy, offsets);
     }
@@ -201,6 +210,7 @@ impl RecedingPlan {
             ranges: self.ranges.clone(),
             deviation: self.deviation,
             ceiling: self.ceiling,
+            logarithm: self.logarithm,
             gram: format_2::Gram::of(&self.inverse),
         }
     }
@@ -216,6 +226,7 @@ impl RecedingPlan {
             ranges: check::pairs("ranges", saved.ranges, terms, (FINITE, FINITE))?,
             deviation: check::value("deviation", saved.deviation, NON_NEGATIVE)?,
             ceiling: check::value("ceiling", saved.ceiling, FINITE)?,
+            logarithm: check::value("logarithm", saved.logarithm, NON_NEGATIVE)?,
             inverse: saved.gram.restore(features).within("gram")?,
             bonuses: Vec::new(),
         };

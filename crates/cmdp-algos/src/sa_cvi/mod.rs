@@ -153,9 +153,7 @@ impl Learner for SaCvi {
     }
 
     fn set_bound(&mut self, constraint: &Constraint) -> Result<(), LearnError> {
-        if self.problem.set_bound(constraint)? {
-            self.parameters.bounds.update(&self.problem);
-            self.empirical.clear();
+        if self.problem.retarget(constraint, &mut self.parameters.bounds, &mut self.empirical)? {
             // Room that was left under the old bound is not to be spent under the new one.
             (self.debt, self.plan) = (self.debt.max(0.0), None);
         }

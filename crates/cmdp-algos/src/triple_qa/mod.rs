@@ -191,10 +191,7 @@ impl Learner for TripleQa {
     }
 
     fn set_bound(&mut self, constraint: &Constraint) -> Result<(), LearnError> {
-        if self.problem.set_bound(constraint)? {
-            self.parameters.bounds.update(&self.problem);
-            self.empirical.clear();
-        }
+        self.problem.retarget(constraint, &mut self.parameters.bounds, &mut self.empirical)?;
         Ok(())
     }
 

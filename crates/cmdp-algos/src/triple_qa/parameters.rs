@@ -26,9 +26,9 @@ parameters! {
     /// the bonus is this times the rate's square root
     bonus: f64 = 0.02, AMOUNTS;
     /// what each frame adds to the reward's table, up to H
-    lift: f64 = 0.1, AMOUNTS;
+    lift: f64 = { "frame / (500 d), at most 0.1" }, AMOUNTS;
     /// the same for the utilities' tables
-    utility_lift: f64 = 0.1, AMOUNTS;
+    utility_lift: f64 = { "frame / (500 d), at most 0.1" }, AMOUNTS;
     /// acts on a pair's new values only if none of them has risen
     monotone: bool = false;
     /// whether a virtual queue is fed the utility earned, or its table's estimate
@@ -67,16 +67,18 @@ impl Parameters {
         let proven_bonus = scale.given(&mut read, key::span)?.max(1.0) * iota.sqrt();
         let proven_epsilon = 9.0 * proven_bonus * scale.dimension.sqrt() / root;
         let frame = (root.powi(4) / scale.pick(2.0, 1.0)).round().max(1.0) as usize;
+        let frame = read.get_or(key::frame, frame);
+        // A frame's visits must be able to undo its lift, or the tables stay at H.
+        let lift = scale.pick((frame as f64 / (500.0 * scale.dimension)).min(0.1), horizon);
         let feedback = scale.read(&mut read, key::feedback, Feedback::Estimated);
         Ok(Self {
             horizon,
             chi: read.get_or(key::chi, root.powi(2) / scale.pick(20.0, 1.0)),
             eta: read.get_or(key::eta, root / scale.pick(5.0, 1.0)),
-            frame: read.get_or(key::frame, frame) as u64,
+            frame: frame as u64,
             bonus: scale.read(&mut read, key::bonus, proven_bonus),
-            // A lift of H puts a table back at H.
-            lift: scale.read(&mut read, key::lift, horizon),
-            utility_lift: scale.read(&mut read, key::utility_lift, horizon),
+            lift: read.get_or(key::lift, lift),
+            utility_lift: read.get_or(key::utility_lift, lift),
             monotone: scale.read(&mut read, key::monotone, true),
             estimated_feedback: feedback == Feedback::Estimated,
             bounds: Bounds::new(problem, scale.read(&mut read, key::epsilon, proven_epsilon), 0.0),

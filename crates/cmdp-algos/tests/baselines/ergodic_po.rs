@@ -89,13 +89,27 @@ impl Naive {
 
     fn end_epoch(&mut self) {
         self.estimate_values();
+        let rewards = table(|s, a| self.priced(&self.counts.means(s, a)));
+        let kernels: [[_; ACTIONS]; STATES] =
+            std::array::from_fn(|s| std::array::from_fn(|a| self.counts.kernel(s, a)));
+        let q = |s: usize, a: usize, values: [f64; STATES]| {
+            rewards[s][a] + kernels[s][a].iter().zip(values).map(|(p, v)| p * v).sum::<f64>()
+        };
+        for _ in 1..self.get("backups") as usize {
+            let values: [f64; STATES] = std::array::from_fn(|s| {
+                (0..ACTIONS).map(|a| self.policy[s][a] * q(s, a, self.values)).sum()
+            });
+            self.values = values.map(|value| value - values.iter().sum::<f64>() / STATES as f64);
+        }
         let bonuses = self.bonuses();
-        let scores = table(|s, a| {
-            let kernel = self.counts.kernel(s, a);
-            let later: f64 = kernel.iter().zip(self.values).map(|(p, value)| p * value).sum();
-            self.priced(&self.counts.means(s, a)) + later + self.get("bonus") * bonuses[s][a]
+        let scores = table(|s, a| q(s, a, self.values) + self.get("bonus") * bonuses[s][a]);
+        let spreads = scores.map(|mut row| {
+            row.sort_by(f64::total_cmp);
+            let is_normalized = self.settings.get("normalize") == Some("yes");
+            if is_normalized { row[ACTIONS - 1] - row[0] + 0.1 } else { 1.0 }
         });
-        let raised = table(|s, a| self.policy[s][a] * (self.get("theta") * scores[s][a]).exp());
+        let raised =
+            table(|s, a| self.policy[s][a] * (self.get("theta") * scores[s][a] / spreads[s]).exp());
         let floor = self.get("floor");
         self.policy = raised.map(|row| {
             // Bisects for the factor at which the floored weights sum to 1.
@@ -133,7 +147,7 @@ fn it_agrees_epoch_for_epoch_with_its_formulas() {
     let problem = Problem::new(model.signals(), &garnet.goal()).unwrap();
     for given in [
         "epsilon=0.1 floor=0.05",
-        "epsilon=0.1 epoch=9 rollout=4 iota=0.01 bonus=1 floor=0.2",
+        "epsilon=0.1 epoch=9 rollout=4 backups=2 iota=0.01 bonus=1 floor=0.2",
         "preset=theory mixing_time=1 slater_gap=1 epoch=40 rollout=3 epsilon=0.2",
     ] {
         let Streams { mut environment, learner } = Streams::new(1);

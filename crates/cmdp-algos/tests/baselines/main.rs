@@ -11,7 +11,7 @@ use cmdp_core::{
     Environment, FiniteModel, LearnError, Learner, Pairs, Policy, Problem, Settings, Stream,
     Streams, Transition,
 };
-use cmdp_envs::{Garnet, Queue};
+use cmdp_envs::{Garnet, Queue, River};
 
 fn number(settings: &Settings, name: &str) -> f64 {
     settings.get(name).unwrap().parse().unwrap()
@@ -69,7 +69,12 @@ fn check_beats_uniform<L: Learner<State = usize>>(
     const STEPS: u64 = 100_000;
     let garnet = Garnet { states: 15, seed: 99, ..Garnet::default() };
     let queue = Queue { buffer: 12, ..Queue::default() };
-    for (model, goal) in [(garnet.build(), garnet.goal()), (queue.build(), queue.goal())] {
+    let river = River::default();
+    for (model, goal) in [
+        (garnet.build(), garnet.goal()),
+        (queue.build(), queue.goal()),
+        (river.build(), river.goal()),
+    ] {
         let model = model.unwrap();
         let problem = Problem::new(model.signals(), &goal).unwrap();
         let best = cmdp_plan::solve(&model, &goal).unwrap().optimal().unwrap();

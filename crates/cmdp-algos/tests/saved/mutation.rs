@@ -129,7 +129,7 @@ fn a_refusal_names_the_field() {
         refusal(2, "stages/0/moments/1", json!([0.5])),
         "stages[0].moments[1]: it has 1 entries, not 6"
     );
-    assert_eq!(refusal(2, "step_in_block", json!(22)), "step_in_block: 22 is outside 0..22");
+    assert_eq!(refusal(2, "step_in_block", json!(22)), "step_in_block: 22 is outside 0..10");
     assert_eq!(
         refusal(2, "plan/receding/squares/1", json!(-1.0)),
         format!("plan.receding.squares[1]: -1.0 is outside 0.0..={:?}", f64::MAX)

@@ -22,6 +22,7 @@ struct Plan {
     ranges: Vec<(f64, f64)>,
     deviation: f64,
     ceiling: f64,
+    logarithm: f64,
 }
 
 fn priced(prices: &[f64], of: impl Fn(usize) -> f64) -> f64 {
@@ -31,16 +32,20 @@ fn priced(prices: &[f64], of: impl Fn(usize) -> f64) -> f64 {
 impl Plan {
     /// The policy and each `V_j` in a state.
     fn evaluate(&self, actions: &[DVector<f64>], prices: &[f64]) -> (Vec<f64>, Vec<f64>) {
-        let q = |j: usize, phi: &DVector<f64>| {
+        let q = |j: usize, phi: &DVector<f64>, cap: f64| {
             let fit =
                 |j: usize| phi.dot(&self.weights[j]).clamp(self.ranges[j].0, self.ranges[j].1);
             let square = phi.dot(&(&self.inverse * phi));
-            let bonus = BETA * self.deviation * square.sqrt() + RIDGE * self.ceiling * square;
-            let room = self.ceiling + BETA * self.deviation - priced(prices, fit);
+            let bonus = BETA * self.deviation * (square.sqrt() + 0.6 * self.logarithm * square)
+                + RIDGE * self.ceiling * square;
+            let room = cap - priced(prices, fit);
             fit(j) + if j == 0 { bonus.min(room.max(0.0)) } else { 0.0 }
         };
-        let policy = naive_softmax(actions.iter().map(|phi| ALPHA * priced(prices, |j| q(j, phi))));
-        let value = |j| actions.iter().zip(&policy).map(|(phi, p)| p * q(j, phi)).sum();
+        let cap = self.ceiling + BETA * self.deviation;
+        let policy =
+            naive_softmax(actions.iter().map(|phi| ALPHA * priced(prices, |j| q(j, phi, cap))));
+        let value =
+            |j| actions.iter().zip(&policy).map(|(phi, p)| p * q(j, phi, self.ceiling)).sum();
         let values = (0..prices.len()).map(value).collect();
         (policy, values)
     }
@@ -60,6 +65,7 @@ impl Plan {
             ranges: vec![(0.0, 1.0); prices.len()],
             deviation: 0.0,
             ceiling: 1.0,
+            logarithm: (1.0 + steps / d as f64).ln(),
         };
         if history.is_empty() {
             return plan;
@@ -124,7 +130,8 @@ fn agrees_step_for_step_on_tables() {
                 let rms = squares[k].sqrt();
                 let gradient = shortfall + (2.0 * debts[k] / block).clamp(-0.2 * rms, 0.2 * rms);
                 let step = ETA_DUAL * (gradient / (rms * block.sqrt())).clamp(-1.0, 1.0);
-                prices[1 + k] = ((prices[1 + k] + 0.3) * step.exp() - 0.3).clamp(0.0, 100.0);
+                let offset = 0.3 / block.sqrt();
+                prices[1 + k] = ((prices[1 + k] + offset) * step.exp() - offset).clamp(0.0, 100.0);
             }
             check_close(&learner.prices(), &problem.prices_from_unit(&prices[1..]), 1e-9);
         }

@@ -144,6 +144,7 @@ pub(crate) struct RecedingPlan {
     pub(crate) ranges: Vec<(f64, f64)>,
     pub(crate) deviation: f64,
     pub(crate) ceiling: f64,
+    pub(crate) logarithm: f64,
     pub(crate) gram: Gram,
 }
 
