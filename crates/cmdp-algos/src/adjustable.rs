@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use cmdp_core::{Constraint, Goal, LearnError, Problem};
+use cmdp_core::{Constraint, Goal, GoalError, LearnError, Problem};
 
 use crate::{empirical_policy::EmpiricalPolicy, preset::Bounds};
 
@@ -26,13 +26,18 @@ impl AdjustableProblem {
         &self.original
     }
 
-    /// Sets one bound, and returns whether that changed it.
+    /// Sets one bound, and returns whether that changed it. It refuses one on a ratio, since what was
+    /// learned of `a - x b` alone does not tell what that is at another `x`.
     pub(crate) fn set_bound(&mut self, constraint: &Constraint) -> Result<bool, LearnError> {
-        let problem = self.current.with_bound(constraint)?;
-        // What was learned of `a - x b` does not tell what it is at another `x`.
-        if problem.terms() != self.current.terms() {
+        if self.current.with_bound(constraint)?.terms() != self.current.terms() {
             return Err(LearnError::FixedRatio(constraint.clone()));
         }
+        self.set_any_bound(constraint)
+    }
+
+    /// The same for a learner that estimates the [denominators](Self::with_original_terms) too.
+    pub(crate) fn set_any_bound(&mut self, constraint: &Constraint) -> Result<bool, LearnError> {
+        let problem = self.current.with_bound(constraint)?;
         Ok(std::mem::replace(&mut self.current, problem) != self.current)
     }
 
@@ -50,6 +55,12 @@ impl AdjustableProblem {
             empirical.clear();
         }
         Ok(has_moved)
+    }
+
+    /// The present bounds on the terms that it began with, and a term for each denominator.
+    pub(crate) fn with_original_terms(&self) -> Result<Problem, GoalError> {
+        let original = Problem::new(self.current.signals(), &self.original)?;
+        Ok(original.with_denominators()?.with_bounds_of(&self.current))
     }
 }
 

@@ -124,8 +124,10 @@ pub enum LearnError {
     /// The learner cannot change a bound once it runs.
     #[error("this learner cannot change a bound while it runs")]
     FixedBounds,
-    /// A bound on a ratio cannot change once the learner runs.
-    #[error("cannot set `{0}`: a bound on a ratio or a total cannot change while a learner runs")]
+    /// The learner cannot change a bound on a ratio once it runs.
+    #[error(
+        "cannot set `{0}`: only `pacer` can change a bound on a ratio or a total while it runs"
+    )]
     FixedRatio(Constraint),
     /// A computation inside the learner broke down.
     #[error("the learner's plan failed: {0}")]

@@ -167,6 +167,29 @@ impl Problem {
         Ok(problem)
     }
 
+    /// The same terms under the bounds of `moved`, a [`with_bound`](Self::with_bound) of this problem.
+    /// A ratio's term stays `a - x b` at its first `x`, so that what was learned of it still holds.
+    #[doc(hidden)]
+    pub fn with_bounds_of(mut self, moved: &Self) -> Self {
+        let bounds = self.unit_bounds.iter_mut().zip(&moved.unit_bounds).zip(&self.terms[1..]);
+        bounds.filter(|(_, term)| term.per.is_none()).for_each(|((own, new), _)| *own = *new);
+        Self { goal: moved.goal.clone(), ..self }
+    }
+
+    /// A term with the goal's present bound as the `x` of `a - x b`, and the multiple of `b` that
+    /// this adds to it on its unit scale.
+    #[doc(hidden)]
+    pub fn present_term(&self, position: usize) -> (Term, f64) {
+        let term = self.terms[position];
+        let constraint = position.checked_sub(1).and_then(|j| self.goal.constraints.get(j));
+        match term.per.zip(constraint) {
+            Some(((per, level), &Constraint { bound, .. })) => {
+                (Term { per: Some((per, bound)), ..term }, (level - bound) * term.scale)
+            }
+            None => (term, 0.0),
+        }
+    }
+
     /// The position among the terms that [`with_denominators`](Self::with_denominators) gave to a
     /// term's denominator.
     #[doc(hidden)]

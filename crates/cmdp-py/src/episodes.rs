@@ -1,9 +1,7 @@
 //! Episodes as the one long run that a learner expects: the last step of each leads to the next start.
 
 use cmdp_algos::pacer;
-use cmdp_core::{
-    Constraint, Features, Goal, LearnError, Learner, Problem, Quantity, Signal, Transition,
-};
+use cmdp_core::{Constraint, Features, Goal, Learner, Problem, Signal, Transition};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -234,10 +232,11 @@ impl Driver {
 
     pub(crate) fn set_bound(&mut self, constraint: &Constraint) -> Result<()> {
         let moved = Problem::new(&self.signals, &self.run.goal)?.with_bound(constraint)?;
-        if self.run.is_total && Quantity::find(&self.signals, &constraint.signal).is_ok() {
-            return Err(LearnError::FixedRatio(constraint.clone()).into());
+        let mut alone = Goal { constraints: vec![constraint.clone()], ..self.run.goal.clone() };
+        if self.run.is_total {
+            alone = for_each_episode(&self.signals, &alone)?.1;
         }
-        on_any!(&mut self.learner, |learner| learner.set_bound(constraint))?;
+        on_any!(&mut self.learner, |learner| learner.set_bound(&alone.constraints[0]))?;
         self.run.goal = moved.goal().clone();
         Ok(())
     }

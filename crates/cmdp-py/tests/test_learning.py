@@ -213,6 +213,14 @@ def test_a_bound_is_for_each_episode() -> None:
     assert 3.7 < run.averages["cost"] < 4.2
 
 
+def test_a_bound_for_each_episode_can_move() -> None:
+    env = TimeLimit(Booth(), 30)
+    learner = cmdp.learn(env, subject_to="cost<=4", steps=10_000).learner
+    learner.set_bound("cost<=2")
+    run = cmdp.learn(env, learner=pickle.loads(pickle.dumps(learner)), steps=20_000)
+    assert run.averages["cost"] == pytest.approx(2, rel=0.1)
+
+
 def test_a_truncation_is_not_a_transition() -> None:
     def rules(state: int, action: int) -> list[Any]:
         return [(min(state + action, 4), 1, {"reward": 1 if state == 4 else 0.3 * (1 - action)})]

@@ -13,7 +13,7 @@ pub(crate) use counts::Counts;
 pub(crate) use dynamics::Dynamics;
 pub(crate) use model::{Evidence, Model};
 pub(crate) use regression::Regression;
-pub(crate) use scale::Scale;
+pub(crate) use scale::{RatioMove, Scale};
 
 use crate::observer::Observer;
 

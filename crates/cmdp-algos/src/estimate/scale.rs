@@ -10,6 +10,37 @@ pub(crate) struct Scale {
     /// For a ratio objective, the term of its denominator and the multiple of it that is added to
     /// the numerator (Dinkelbach, 1967). The objective's range is that of the sum.
     pub(crate) shift: Option<(usize, f64)>,
+    pub(crate) moves: Vec<RatioMove>,
+}
+
+/// How a bound on a ratio has moved. Its term is estimated as `a - x b` at the first `x`, so the
+/// present one adds a multiple of the denominator.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RatioMove {
+    pub(crate) term: usize,
+    /// The denominator's term, and that term's value where the denominator is 0.
+    pub(crate) per: usize,
+    pub(crate) zero: f64,
+    pub(crate) multiple: f64,
+}
+
+impl RatioMove {
+    /// One for each bound on a ratio.
+    pub(crate) fn all(problem: &Problem) -> Vec<Self> {
+        let of = |term: usize| {
+            let per = problem.denominator(term)?;
+            let denominator = problem.terms()[per];
+            let multiple = problem.present_term(term).1 * denominator.width();
+            Some(Self { term, per, zero: denominator.to_unit(0.0), multiple })
+        };
+        (1..problem.terms().len()).filter_map(of).collect()
+    }
+
+    /// What it adds to its term over `steps` steps, given the total of the denominator's.
+    #[inline]
+    pub(crate) fn added(self, total: f64, steps: f64) -> f64 {
+        self.multiple * (total - steps * self.zero)
+    }
 }
 
 impl Scale {
@@ -26,7 +57,12 @@ impl Scale {
             (worst, if best > worst { best - worst } else { 1.0 })
         };
         let ranges = problem.terms().iter().zip(extremes).enumerate().map(range).collect();
-        Self { ranges, shift: None }
+        Self { moves: RatioMove::all(problem), ..Self::plain(ranges) }
+    }
+
+    /// For terms of which none is a ratio.
+    pub(crate) fn plain(ranges: Vec<(f64, f64)>) -> Self {
+        Self { ranges, shift: None, moves: Vec::new() }
     }
 
     pub(crate) fn shifted(mut self, term: usize, multiple: f64) -> Self {
@@ -62,6 +98,10 @@ impl Scale {
         if let Some((term, multiple)) = self.shift {
             means[0] += self.added(means);
             variances[0] += multiple * multiple * variances[term];
+        }
+        for own in &self.moves {
+            means[own.term] += own.added(means[own.per], 1.0);
+            variances[own.term] += own.multiple * own.multiple * variances[own.per];
         }
         for (term, (mean, variance)) in means.iter_mut().zip(variances).enumerate() {
             *mean = self.to_scaled(term, *mean).clamp(0.0, 1.0);

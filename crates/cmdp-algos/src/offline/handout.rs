@@ -28,6 +28,8 @@ pub(crate) struct SafePolicy {
     pub(crate) stationary: Policy,
     /// What to do in a state that is not in the model.
     pub(crate) unseen: LabelVotes,
+    /// The estimate of its objective, if its limits keep the bounds.
+    pub(crate) objective: Option<f64>,
 }
 
 /// The best policy whose term `1 + j` the data show to average at least `bounds[j]`, or else the
@@ -64,5 +66,6 @@ pub(crate) fn safe_policy(model: &Model, bounds: &[f64]) -> Result<SafePolicy, L
             Mixture::new(Mixing::Turns, parts).map_err(numerical)?
         }
     };
-    Ok(SafePolicy { mixture, stationary, unseen: recovery.votes })
+    let objective = table.keeps_bounds().then_some(table.candidate.readings[0].estimate);
+    Ok(SafePolicy { mixture, stationary, unseen: recovery.votes, objective })
 }

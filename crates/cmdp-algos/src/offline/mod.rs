@@ -53,6 +53,7 @@ use cmdp_core::LearnError;
 pub use fitter::Fitter;
 pub(crate) use handout::{SafePolicy, safe_policy};
 pub use report::{FitError, Method, Report, Status, Wanted};
+pub(crate) use search::{Trial, between};
 
 /// The support at which a pair's own steps count as much as what is assumed without them.
 pub(crate) const THIN_SUPPORT: f64 = 10.0;

@@ -114,10 +114,10 @@ impl Table {
 }
 
 /// The targets of a mix, and the slacks of its table by bound.
-type Trial = (Vec<f64>, Vec<f64>);
+pub(crate) type Trial = (Vec<f64>, Vec<f64>);
 
 /// The targets between those of a table that keeps the bounds and one that does not, by the secant.
-fn between((kept, spare): &Trial, (missed, short): &Trial) -> Vec<f64> {
+pub(crate) fn between((kept, spare): &Trial, (missed, short): &Trial) -> Vec<f64> {
     let crossings = spare.iter().zip(short).filter(|(_, short)| **short < 0.0);
     let share = crossings.map(|(spare, short)| spare / (spare - short)).fold(1.0, f64::min);
     let share = (0.95 * share).max(0.2);

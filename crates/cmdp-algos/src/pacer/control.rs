@@ -14,7 +14,7 @@ use super::{
     steering::Steering,
     tabular::Tabular,
 };
-use crate::estimate::{Dynamics, Scale, unindexed};
+use crate::estimate::{Dynamics, RatioMove, Scale, unindexed};
 
 /// The steps, of random actions, before dynamics are first fitted.
 const FIRST_FIT: u64 = 10;
@@ -48,6 +48,7 @@ impl Control {
         if self.method.detect_change(features, self.schedule.steps, elapsed) {
             tracing::debug!(steps = self.schedule.steps, "the system has changed");
             self.progress.changes = (self.progress.changes.0 + 1, self.queues.steps);
+            self.queues.forget_drawdowns();
             self.schedule.restart();
         }
         let is_failing = self.steering.steer(&self.plan, &self.queues)
@@ -78,6 +79,21 @@ impl Control {
             }
         }
         Ok(self.schedule.is_due(is_outdated, is_failing) || is_urgent)
+    }
+
+    /// Takes up the bounds of the problem `to`. The debts stay as they are.
+    pub(super) fn move_bounds(&mut self, from: &Problem, to: &Problem) {
+        self.queues.set_bounds(to);
+        let moves = RatioMove::all(to);
+        for (before, now) in RatioMove::all(from).iter().zip(&moves) {
+            let change = RatioMove { multiple: now.multiple - before.multiple, ..*now };
+            self.queues.restate(change);
+            self.progress.restate(change);
+        }
+        if let Method::Tabular(tabular) = &mut self.method {
+            tabular.scale.moves = moves;
+        }
+        self.schedule.restart();
     }
 
     pub(super) fn note_progress(&mut self) {

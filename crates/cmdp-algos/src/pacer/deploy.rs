@@ -1,9 +1,7 @@
 //! The policy that is handed out: without exploration or debt, and defined in every state.
 
-use std::borrow::Cow;
-
 use cmdp_core::{
-    FeatureTable, Features, LearnError, Mixing, Mixture, Policy, Problem, Row, VariableTable,
+    FeatureTable, Features, LearnError, Mixing, Mixture, Policy, Problem, Row,
     continuous::GridPolicy,
 };
 
@@ -12,16 +10,20 @@ use super::{
 };
 use crate::{
     estimate::{
-        Counts, Estimator, Scale,
+        Counts, Dynamics, Estimator, Scale,
         dynamics::{GridModel, MOST_VARIABLES, Steps, read_state},
-        position_of, unindexed,
+        unindexed,
     },
     observer::{Seen, scratch_for},
     offline::{SafePolicy, THIN_SUPPORT, numerical, safe_policy},
 };
 
-/// The mean tries of a pair from which counts serve better than fitted dynamics.
+/// The mean tries of a pair from which counts are tried beside fitted dynamics, and from which they
+/// replace them. A fit is off at a table's edges, which ample counts are not.
+const SOME_TRIES: f64 = 100.0;
 const AMPLE_TRIES: f64 = 2000.0;
+/// In between, the fit's policy is the safer, so that of the counts must promise this much more.
+const CLEAR_GAIN: f64 = 0.05;
 
 #[derive(Clone, Debug)]
 pub(super) enum Deployed {
@@ -75,57 +77,16 @@ impl Deployed {
         let scale = &queues.scale(problem);
         let bounds = scale.bounds(problem);
         let request = Control::request((plan, queues, schedule), 0.0, problem, scale);
-        // Without counts to go by, a model's averages are off by about as much as they have been lately.
-        let correct = |(constraint, bound): (usize, &f64)| {
-            if constraint >= queues.priced {
-                return *bound;
-            }
-            let (term, steps) = (1 + constraint, schedule.steps as f64);
-            let margin = queues.noticeable(constraint, scale, steps) / steps;
-            bound + (progress.bias(term).max(0.0) + margin) / scale.width(term)
-        };
-        let corrected: Vec<_> = bounds.iter().enumerate().map(correct).collect();
         match method {
             Method::Tabular(tabular) => {
                 Self::from_counts(&tabular.counts, features, scale, &bounds)
             }
-            Method::Fitted(fitted) => match features
-                .table()
-                .and_then(|table| Some((table, table.variable_table()?)))
-            {
-                Some(table) => {
-                    // A fit is off at a table's edges, which ample counts are not.
-                    if let Steps::Table(counts) = &fitted.dynamics.steps {
-                        let pairs = counts.states().map(|state| table.0.pairs().of(state).len());
-                        if schedule.steps as f64 >= AMPLE_TRIES * pairs.sum::<usize>() as f64 {
-                            return Self::from_counts(counts, features, scale, &bounds);
-                        }
-                    }
-                    let mut estimate = fitted.dynamics.estimate(features, scale)?;
-                    // Only a pair's own steps vouch for it. The fit's errors are shared between
-                    // pairs, and the grid's edge looks like a wall that the system does not have.
-                    estimate
-                        .model
-                        .evidence
-                        .iter_mut()
-                        .for_each(|own| own.support = own.support.min(own.tries));
-                    Self::from_grid(&estimate, table, &bounds)
+            Method::Fitted(fitted) => match &fitted.dynamics.steps {
+                Steps::Table(counts) => {
+                    Self::from_fit((&fitted.dynamics, counts), features, &request)
                 }
-                None => {
-                    // A plan that the run has followed is known not to fail at once, and a new one is not.
-                    let is_current =
-                        schedule.planned_at > schedule.began_at.max(schedule.steps / 2);
-                    let mut fitted = Cow::Borrowed(fitted);
-                    let plan = match is_current {
-                        true => Cow::Borrowed(plan),
-                        false => Cow::Owned(fitted.to_mut().plan(features, &request, &mut 0.0)?),
-                    };
-                    let shares = plan.shares(scale, &corrected);
-                    let policy = fitted
-                        .policies
-                        .as_ref()
-                        .map(|policies| policies.tabulate(&shares, features.variables()));
-                    Ok(policy.transpose().map_err(numerical)?.map_or(Self::Uniform, Self::Grid))
+                Steps::Sample(..) => {
+                    Ok(fitted.hand_out(features, &request)?.map_or(Self::Uniform, Self::Grid))
                 }
             },
             Method::Linear(linear) => {
@@ -137,13 +98,18 @@ impl Deployed {
                 {
                     return Self::from_counts(counts, features, scale, &bounds);
                 }
-                Self::from_greedy(
-                    linear.exploit(
-                        features,
-                        &Request { bounds: corrected, is_brief: false, ..request },
-                    )?,
-                    features,
-                )
+                // Without counts to go by, a model's averages are off by about as much as they have been lately.
+                let correct = |(constraint, bound): (usize, &f64)| {
+                    if constraint >= queues.priced {
+                        return *bound;
+                    }
+                    let (term, steps) = (1 + constraint, request.steps);
+                    let margin = queues.noticeable(constraint, scale, steps) / steps;
+                    bound + (progress.bias(term).max(0.0) + margin) / scale.width(term)
+                };
+                let bounds = bounds.iter().enumerate().map(correct).collect();
+                let request = Request { bounds, is_brief: false, ..request };
+                Self::from_greedy(linear.exploit(features, &request)?, features)
             }
         }
     }
@@ -154,11 +120,55 @@ impl Deployed {
         scale: &Scale,
         bounds: &[f64],
     ) -> Result<Self, LearnError> {
-        let table = features.table().ok_or_else(unindexed)?;
         let safe = safe_policy(&counts.estimate(features, scale)?, bounds)?;
-        over_table(table, &safe, |policy, state| match counts.node(state) {
+        Self::over_counts(counts, features.table().ok_or_else(unindexed)?, &safe)
+    }
+
+    fn over_counts(
+        counts: &Counts,
+        table: &FeatureTable,
+        safe: &SafePolicy,
+    ) -> Result<Self, LearnError> {
+        over_table(table, safe, |policy, state| match counts.node(state) {
             Some(node) => policy.in_state(node).to_vec(),
             None => safe.unseen.probabilities(labels(table, state)),
+        })
+    }
+
+    /// On a table with state variables.
+    fn from_fit(
+        (dynamics, counts): (&Dynamics, &Counts),
+        features: &impl Features,
+        Request { scale, bounds, steps, .. }: &Request<'_>,
+    ) -> Result<Self, LearnError> {
+        let table = features.table().ok_or_else(unindexed)?;
+        let variables = table.variable_table().ok_or_else(unindexed)?;
+        let pairs: usize = counts.states().map(|state| table.pairs().of(state).len()).sum();
+        if *steps >= AMPLE_TRIES * pairs as f64 {
+            return Self::from_counts(counts, features, scale, bounds);
+        }
+        let GridModel { mut model, layout, .. } = dynamics.estimate(features, scale)?;
+        // Only a pair's own steps vouch for it. The fit's errors are shared between pairs, and the
+        // grid's edge looks like a wall that the system does not have.
+        model.evidence.iter_mut().for_each(|own| own.support = own.support.min(own.tries));
+        let safe = safe_policy(&model, bounds)?;
+        if *steps >= SOME_TRIES * pairs as f64 {
+            let counted = safe_policy(&counts.estimate(features, scale)?, bounds)?;
+            if counted.objective > safe.objective.map(|own| own + CLEAR_GAIN * own.min(1.0 - own)) {
+                return Self::over_counts(counts, table, &counted);
+            }
+        }
+        over_table(table, &safe, |policy, state| {
+            let mut sums = vec![0.0; table.pairs().of(state).len()];
+            for (node, weight) in layout.nodes.around(variables.values(state)) {
+                for (action, sum) in sums.iter_mut().enumerate() {
+                    let position = layout.position(node, table.action_label(state, action), action);
+                    *sum +=
+                        position.map_or(0.0, |position| weight * policy.in_state(node)[position]);
+                }
+            }
+            normalise(&mut sums);
+            sums
         })
     }
 
@@ -179,28 +189,6 @@ impl Deployed {
         }
         let mixture = Mixture::new(Mixing::Turns, parts).map_err(numerical)?;
         Ok(Self::Table(mixture, Policy::new(pairs, blend).map_err(numerical)?))
-    }
-
-    fn from_grid(
-        GridModel { model, layout, .. }: &GridModel,
-        (table, variables): (&FeatureTable, &VariableTable),
-        bounds: &[f64],
-    ) -> Result<Self, LearnError> {
-        over_table(table, &safe_policy(model, bounds)?, |policy, state| {
-            let mut sums = vec![0.0; table.pairs().of(state).len()];
-            for (node, weight) in layout.nodes.around(variables.values(state)) {
-                let offered =
-                    model.evidence[model.pairs(node)].iter().map(|evidence| evidence.label);
-                for (action, (sum, label)) in sums.iter_mut().zip(labels(table, state)).enumerate()
-                {
-                    let position = position_of(offered.clone(), label, action);
-                    *sum +=
-                        position.map_or(0.0, |position| weight * policy.in_state(node)[position]);
-                }
-            }
-            normalise(&mut sums);
-            sums
-        })
     }
 
     pub(super) fn action_probabilities<F: Features>(

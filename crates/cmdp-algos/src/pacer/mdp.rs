@@ -249,13 +249,15 @@ impl Mdp {
         reward + future - values[node] * self.leaving[pair]
     }
 
-    /// What each pair gains over the action of `policy`, for its own weights.
+    /// What each pair gains over the action of `policy`, for its own weights. Every other action
+    /// loses, so that a policy that is greedy for them has the averages of this one.
     pub(super) fn advantages(&self, policy: &Evaluated) -> Vec<f64> {
         let mut advantages = self.weighted(&policy.weights, policy.gain);
         for (node, ends) in self.first_pair.windows(2).enumerate() {
             for (pair, own) in (ends[0]..).zip(&mut advantages[ends[0]..ends[1]]) {
-                *own = self.advantage(pair, *own, node, &policy.values);
+                *own = self.advantage(pair, *own, node, &policy.values).min(-1e-12);
             }
+            advantages[ends[0] + policy.actions[node] as usize] = 0.0;
         }
         advantages
     }
@@ -340,7 +342,6 @@ impl Solver for Mdp {
     ) -> Result<Vec<f64>, LearnError> {
         let (count, total, unit) =
             (columns.len(), weights.iter().sum::<f64>(), normalised(weights.to_vec()));
-        let mut apart = Vec::new();
         let (mut costs, mut priced) = (vec![0.0; count * count], vec![None; count]);
         for (from, to) in (0..count).flat_map(|from| (0..from).map(move |to| (from, to))) {
             let [a, b] = [from, to].map(|column| &columns[column].payload);
@@ -348,7 +349,6 @@ impl Solver for Mdp {
             if shifts().map(f64::abs).sum::<f64>() < 1.0 {
                 continue;
             }
-            apart.push((from, to));
             let mut trip = 0.0;
             for (column, sign) in [(from, 1.0), (to, -1.0)] {
                 let priced: &Candidate = match &mut priced[column] {
@@ -363,12 +363,7 @@ impl Solver for Mdp {
                         .map(|(shift, value)| shift * value)
                         .sum::<f64>();
             }
-            costs[from * count + to] = total * trip.max(0.0) / 2.0;
-        }
-        // A policy that crosses slowly makes a trip look free, by a small error in the prices.
-        let least = 0.5 * costs.iter().copied().fold(0.0, f64::max);
-        for (from, to) in apart {
-            let cost = costs[from * count + to].max(least);
+            let cost = total * trip.max(0.0) / 2.0;
             (costs[from * count + to], costs[to * count + from]) = (cost, cost);
         }
         Ok(costs)

@@ -288,10 +288,10 @@ impl<F: Features> Learner for Pacer<F> {
     }
 
     fn set_bound(&mut self, constraint: &Constraint) -> Result<(), LearnError> {
-        if self.given.set_bound(constraint)? {
-            self.problem = self.given.with_denominators()?;
-            self.control.queues.set_bounds(self.problem.unit_bounds());
-            self.control.schedule.restart();
+        if self.given.set_any_bound(constraint)? {
+            let moved = self.given.with_original_terms()?;
+            self.control.move_bounds(&self.problem, &moved);
+            self.problem = moved;
             self.deployed.take();
         }
         Ok(())

@@ -1,7 +1,5 @@
 //! Solves the constrained problem on an optimistic model, by column generation.
 
-use std::convert::Infallible;
-
 use cmdp_core::{LearnError, Row};
 use cmdp_linalg::dot;
 use cmdp_plan::{BestResponse, Column, Mix, Mixer};
@@ -107,30 +105,6 @@ impl Plan {
     pub(super) fn weights(&self, scale: &Scale) -> Vec<f64> {
         let prices = std::iter::once(1.0).chain(self.prices.iter().map(|price| price.base));
         normalised(prices.enumerate().map(|(term, price)| price * scale.width(term)).collect())
-    }
-
-    /// The best mix of the plan's policies for these bounds on `scale`, or else the closest.
-    pub(super) fn shares(&self, scale: &Scale, bounds: &[f64]) -> Vec<(usize, f64)> {
-        /// Offers nothing new.
-        struct Closed(Column<usize>);
-        impl BestResponse for Closed {
-            type Payload = usize;
-            type Error = Infallible;
-
-            fn respond(&mut self, _: &[f64]) -> Result<Column<usize>, Infallible> {
-                Ok(self.0.clone())
-            }
-        }
-        let column = |policy: usize| {
-            let mut averages = self.expected[policy].clone();
-            averages[0] += scale.added(&averages);
-            let averages = averages.iter().enumerate().map(|(term, &x)| scale.to_scaled(term, x));
-            Column { averages: averages.collect(), payload: policy }
-        };
-        let mut mixer =
-            Mixer { columns: (0..self.expected.len()).map(column).collect(), ..Mixer::default() };
-        let Ok(mix) = mixer.solve(&mut Closed(column(0)), bounds);
-        mix.shares.iter().map(|&(column, share)| (mixer.columns[column].payload, share)).collect()
     }
 }
 

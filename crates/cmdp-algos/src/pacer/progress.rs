@@ -6,6 +6,7 @@ use super::{
     plan::Plan,
     queues::{Account, VirtualQueues},
 };
+use crate::estimate::RatioMove;
 
 /// A plan is failing once its objective has fallen short by this many standard deviations of a step,
 /// beyond one in every so many steps.
@@ -42,16 +43,14 @@ pub(super) fn budgets(problem: &Problem, queues: &VirtualQueues) -> Vec<Budget> 
     let budget = |(position, constraint): (usize, &Constraint)| {
         let account = &queues.accounts[1 + position];
         let total = |account: &Account| from_unit(&account.term, account.total, steps);
-        let (used, allowed) = match problem.denominator(1 + position) {
+        let (used, at_present) = match problem.denominator(1 + position) {
             Some(per) => {
-                let allowed = constraint.bound * total(&queues.accounts[per]);
-                (total(account) + allowed, allowed)
+                let at_present = constraint.bound * total(&queues.accounts[per]);
+                (total(account) + at_present, at_present)
             }
-            None => {
-                let carried = from_unit(&account.term, queues.queues[position].carried, 0.0);
-                (total(account), steps * constraint.bound + carried)
-            }
+            None => (total(account), steps * constraint.bound),
         };
+        let allowed = at_present + from_unit(&account.term, queues.queues[position].carried, 0.0);
         Budget { constraint: constraint.clone(), used, allowed }
     };
     problem.goal().constraints.iter().enumerate().map(budget).collect()
@@ -105,6 +104,15 @@ impl Progress {
             next.steps = now.steps;
             next.totals.copy_from_slice(&now.totals);
             next.predicted.copy_from_slice(&now.predicted);
+        }
+    }
+
+    /// Makes a ratio's totals what they would have been under its new bound.
+    pub(super) fn restate(&mut self, change: RatioMove) {
+        for Mark { steps, totals, predicted } in &mut self.marks {
+            for sums in [totals, predicted] {
+                sums[change.term] += change.added(sums[change.per], *steps as f64);
+            }
         }
     }
 

@@ -4,15 +4,15 @@
 
 use cmdp_core::{Problem, Term};
 
-use crate::estimate::Scale;
+use crate::estimate::{RatioMove, Scale};
 
 /// A backlog of 1 is this many times the debt that chance alone runs up, or else this share of the
 /// budget so far if that is less.
 const CHANCE_TOLERANCE: f64 = 4.0;
 const BUDGET_TOLERANCE: f64 = 0.1;
-/// The backlog within which a debt swings in the ordinary course. Exploration shrinks beyond it.
+/// The backlog within which a debt swings in the ordinary course.
 pub(super) const USUAL_BACKLOG: f64 = 0.5;
-/// A debt may first exceed that by what chance runs up in this many steps, so that a run can start.
+/// Before exploration shrinks, a debt may first exceed that by what chance runs up in this many steps, so that a run can start.
 const GRACE: f64 = 250_000.0;
 /// The share of the budget so far that may be kept in reserve. It also uses up the grace.
 const MOST_RESERVE: f64 = 0.25;
@@ -77,8 +77,12 @@ pub(super) struct VirtualQueues {
 
 impl VirtualQueues {
     pub(super) fn new(problem: &Problem, margin: f64) -> Self {
-        let account =
-            |&term| Account { term, total: 0.0, logged: 0.0, extremes: (f64::MAX, f64::MIN) };
+        let account = |position| Account {
+            term: problem.present_term(position).0,
+            total: 0.0,
+            logged: 0.0,
+            extremes: (f64::MAX, f64::MIN),
+        };
         let queue = |(constraint, &bound)| Queue {
             bound,
             per: problem.denominator(1 + constraint),
@@ -91,7 +95,7 @@ impl VirtualQueues {
             usual_price: 0.0,
         };
         Self {
-            accounts: problem.terms().iter().map(account).collect(),
+            accounts: (0..problem.terms().len()).map(account).collect(),
             queues: problem.unit_bounds().iter().enumerate().map(queue).collect(),
             steps: 0,
             margin,
@@ -127,11 +131,20 @@ impl VirtualQueues {
         Scale::new(problem, self.accounts.iter().map(|account| account.extremes))
     }
 
-    pub(super) fn set_bounds(&mut self, bounds: &[f64]) {
-        for (queue, &bound) in self.queues.iter_mut().zip(bounds) {
+    pub(super) fn set_bounds(&mut self, problem: &Problem) {
+        for (constraint, &bound) in problem.unit_bounds().iter().enumerate() {
+            let queue = &mut self.queues[constraint];
             queue.carried += self.steps as f64 * (queue.bound - bound);
             queue.bound = bound;
+            self.accounts[1 + constraint].term = problem.present_term(1 + constraint).0;
         }
+    }
+
+    /// Makes a ratio's total what it would have been under its new bound, and carries the difference.
+    pub(super) fn restate(&mut self, change: RatioMove) {
+        let added = change.added(self.accounts[change.per].total, self.steps as f64);
+        self.accounts[change.term].total += added;
+        self.queues[change.term - 1].carried += added;
     }
 
     /// The total that a constraint's bounds have asked for.
@@ -169,6 +182,14 @@ impl VirtualQueues {
             if excess > 0.0 {
                 self.queues[constraint].forfeited += excess * self.queues[constraint].tolerance;
             }
+        }
+    }
+
+    /// After a change. The debt that it ran up says nothing of the lumps that are to come.
+    pub(super) fn forget_drawdowns(&mut self) {
+        for constraint in 0..self.queues.len() {
+            (self.queues[constraint].least, self.queues[constraint].drawdown) =
+                (self.debt(constraint), 0.0);
         }
     }
 
@@ -245,10 +266,12 @@ impl VirtualQueues {
     /// The greatest debt, as a multiple of that at which exploration begins to shrink.
     #[inline]
     pub(super) fn burden(&self, scale: &Scale) -> f64 {
+        // It goes by the budget and not by chance, since exploring may be the only way to repay.
         let limit = |j: usize| {
-            let grace = self.chance_and_budget(j, scale, GRACE).0
-                - MOST_RESERVE * self.chance_and_budget(j, scale, self.steps as f64).1;
-            USUAL_BACKLOG + grace.max(0.0) / self.queues[j].tolerance
+            let budget = self.chance_and_budget(j, scale, self.steps as f64).1;
+            let grace = self.chance_and_budget(j, scale, GRACE).0 - MOST_RESERVE * budget;
+            let tolerance = self.queues[j].tolerance;
+            (USUAL_BACKLOG * tolerance.max(BUDGET_TOLERANCE * budget) + grace.max(0.0)) / tolerance
         };
         (0..self.priced).map(|j| self.backlog(j) / limit(j)).fold(0.0, f64::max)
     }

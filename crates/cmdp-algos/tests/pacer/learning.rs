@@ -69,7 +69,16 @@ fn a_vast_buffer_is_not_explored_to_its_end() {
 fn several_constraints_are_kept_on_a_random_table() {
     let garnet = Garnet { states: 12, constraints: 3, ..Garnet::default() }.build().unwrap();
     let goal = Goal::maximize("reward").at_most("cost1", 0.45).at_most("cost2", 0.45);
-    check((&garnet, garnet.features(), &goal.at_most("cost3", 0.45)), (3, 50_000), 0.015);
+    let goal = goal.at_most("cost3", 0.45);
+    check((&garnet, garnet.features(), &goal), (3, 50_000), 0.015);
+    // The loss alone would pass a run that trades one budget for another.
+    let mut learner = super::pacer(&garnet, &goal, 0);
+    let averages = super::Run::new(&garnet, 0).average(50_000, &mut learner);
+    let prices = super::optimum(&garnet, &goal).prices;
+    assert!(prices.iter().filter(|&&price| price > 0.0).count() >= 2, "{prices:?}");
+    for (average, price) in averages[1..].iter().zip(prices) {
+        assert!(*average < 0.453 && (price == 0.0 || *average > 0.44), "{averages:?}");
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod budgets;
 mod change;
+mod continuous;
 mod deployment;
 mod embedding;
 mod hard_cases;

@@ -1,9 +1,7 @@
 //! Bounds on ratios, a ratio objective, and so totals for each episode.
 
 use cmdp_algos::pacer::Pacer;
-use cmdp_core::{
-    FeatureTable, FiniteModel, Goal, LearnError, Learner, ModelBuilder, Streams, VariableTable,
-};
+use cmdp_core::{FeatureTable, FiniteModel, Goal, Learner, ModelBuilder, Streams, VariableTable};
 
 use super::{Run, bandit, counts_and_variables, pacer, pacer_estimating, pacer_with, problem};
 
@@ -33,8 +31,41 @@ fn a_ratio_bound_is_kept_and_accounted_in_its_numerator() {
     let [price] = learner.prices().try_into().unwrap();
     assert!((price - 1.0 / 1.2).abs() < 0.01, "{price}");
     assert_eq!(learner.status().findings, []);
-    let moved = learner.set_bound(&"sold/demand>=95%".parse().unwrap());
-    assert!(matches!(moved, Err(LearnError::FixedRatio(_))), "{moved:?}");
+}
+
+#[test]
+fn a_ratio_bound_moves_and_keeps_what_was_learned_and_spent() {
+    let (model, goal, _) = shop();
+    let problem = problem(&model, &goal);
+    for estimate in ["counts", "features"] {
+        let features = FeatureTable::one_hot(model.pairs());
+        let mut learner = pacer_estimating(estimate, features.clone(), &problem, 0);
+        let (mut run, mut allowed) = (Run::new(&model, 0), 0.0);
+        for rate in [0.9, 0.7, 0.96] {
+            learner.set_bound(&format!("sold/demand>={rate}").parse().unwrap()).unwrap();
+            // Before any step under the new bound. The rate is `(1 + 3p) / (2 + 2p)`.
+            let share = (2.0 * rate - 1.0) / (3.0 - 2.0 * rate);
+            if run.steps > 0.0 {
+                let cost = evaluate(&model, &learner)[0];
+                assert!((cost - share).abs() < 0.02, "{estimate} at {rate}: {cost}");
+            }
+            let saved = serde_json::to_string(&learner.save()).unwrap();
+            let mut restored =
+                Pacer::restore(features.clone(), &problem, serde_json::from_str(&saved).unwrap())
+                    .unwrap();
+            assert_eq!(
+                run.clone().take(500, &mut restored),
+                run.clone().take(500, &mut learner.clone())
+            );
+
+            let averages = run.average(10_000, &mut learner);
+            assert!((averages[0] - share).abs() < 0.02, "{estimate} at {rate}: {averages:?}");
+            allowed += rate * averages[2] * 10_000.0;
+            let [budget] = learner.budgets().try_into().unwrap();
+            assert!((budget.used - run.totals[1]).abs() + (budget.allowed - allowed).abs() < 1e-5);
+            assert_eq!(learner.status().findings, []);
+        }
+    }
 }
 
 #[test]
@@ -112,8 +143,10 @@ fn long_episodes_that_pay_are_preferred_to_many_short_ones() {
     let orchard = builder.finish(0).unwrap().with_variables(variables.unwrap()).unwrap();
     for seed in 0..3 {
         let mut learner = pacer(&orchard, &Goal::maximize("good/picked"), seed);
-        let averages = Run::new(&orchard, seed).average(50_000, &mut learner);
-        assert!(averages[0] / averages[1] > 0.7 * good(12), "seed {seed}: {averages:?}");
+        let mut run = Run::new(&orchard, seed);
+        run.take(50_000, &mut learner);
+        let averages = run.average(50_000, &mut learner);
+        assert!(averages[0] / averages[1] > 0.75 * good(12), "seed {seed}: {averages:?}");
     }
 }
 

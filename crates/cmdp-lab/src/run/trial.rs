@@ -100,6 +100,12 @@ impl<'a> Trial<'a> {
                         need: "bounds that stay fixed, as it cannot change one while it runs"
                             .into(),
                     }),
+                    LearnError::FixedRatio(_) => LabError::Learn(LearnError::Unsupported {
+                        algorithm: self.algorithm.name(),
+                        need:
+                            "bounds on ratios that stay fixed; `pacer` can change one while it runs"
+                                .into(),
+                    }),
                     error => LabError::Change { step: *start, cause: Box::new(error.into()) },
                 })?;
             }

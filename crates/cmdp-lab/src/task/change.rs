@@ -6,7 +6,7 @@ use std::{
     str::FromStr,
 };
 
-use cmdp_core::{Constraint, Goal, LearnError, Problem, Quantity, Term, parse_count};
+use cmdp_core::{Constraint, Goal, Problem, parse_count};
 
 use crate::{error::LabError, model::Model};
 
@@ -67,11 +67,6 @@ impl Change {
             }
             Kind::Bound(constraint) => {
                 let problem = Problem::new(&model.quantities(), goal)?;
-                let named = Quantity::find(problem.signals(), &constraint.signal).ok();
-                let is_named = |term: &Term| named.is_some_and(|own| own.signal == term.signal());
-                if problem.terms()[1..].iter().any(|term| term.per().is_some() && is_named(term)) {
-                    return Err(LearnError::FixedRatio(constraint.clone()).into());
-                }
                 goal.clone_from(problem.with_bound(constraint)?.goal());
             }
             Kind::File(path) => *model = Model::file(&folder.join(path))?,

@@ -149,6 +149,10 @@ impl Fit {
                         + weight * local.squares.max(0.0) / tries.max(1.0);
                 }
                 scale.apply(&mut means, &mut variances);
+                // A leaf pools its variance, but a bounded event that is rare here varies little.
+                for (variance, mean) in variances.iter_mut().zip(&means).skip(1) {
+                    *variance = variance.min(mean * (1.0 - mean) + support.recip());
+                }
                 model.push_pair(
                     Evidence { label: layout.labels[pair], tries, support },
                     masses.drain(),

@@ -34,7 +34,12 @@ impl Marker {
         (is_part && (0..all.variables).all(forgets)).then_some(marker)
     }
 
-    fn marks(self, outcome: &Outcome<'_>) -> bool {
+    /// The steps that `marker` does not mark.
+    pub(super) fn others(marker: Option<Self>, all: &Points) -> Points {
+        all.subset(|own| !marker.is_some_and(|marker| marker.marks(own)), Origin::State)
+    }
+
+    pub(super) fn marks(self, outcome: &Outcome<'_>) -> bool {
         outcome.term(self.term).0 > self.threshold
     }
 }
@@ -48,8 +53,8 @@ pub(super) struct Endings {
 impl Endings {
     /// Returns the fit of the other steps too.
     pub(super) fn fit(all: &Points, marker: Marker, work: &mut f64) -> (Fit, Self) {
-        let mut others = Fit::new(all.subset(|own| !marker.marks(own), Origin::State), work);
-        others.trees.restart = Some(marker);
+        let mut others = Fit::new(Marker::others(Some(marker), all), work);
+        others.trees.endings = Some(marker);
         let fit = Fit::new(all.subset(|own| marker.marks(own), Origin::Zero), work);
         (others, Self { fit, shares: all.indicator(|own| marker.marks(own)) })
     }

@@ -7,6 +7,7 @@ use cmdp_core::FeatureTable;
 use super::{MOST_VARIABLES, Nodes, points::Points};
 use crate::estimate::position_of;
 
+#[derive(Clone, Debug)]
 pub(crate) struct Layout {
     pub(crate) nodes: Nodes,
     /// Each node's first pair, and then the number of pairs.
@@ -51,9 +52,14 @@ impl Layout {
 
     /// The pair of a node with the action `label`, if it offers that.
     #[inline]
-    pub(crate) fn pair(&self, node: usize, label: usize) -> Option<usize> {
-        let offered = self.labels[self.pairs(node)].iter().copied();
-        Some(self.first_pair[node] + position_of(offered, label as u32, label)?)
+    pub(super) fn pair(&self, node: usize, label: usize) -> Option<usize> {
+        Some(self.first_pair[node] + self.position(node, label, label)?)
+    }
+
+    /// The same pair's position among its node's. It looks at `guess` first.
+    #[inline]
+    pub(crate) fn position(&self, node: usize, label: usize, guess: usize) -> Option<usize> {
+        position_of(self.labels[self.pairs(node)].iter().copied(), label as u32, guess)
     }
 
     /// Each pair of a node, with the node's variables followed by the pair's label.

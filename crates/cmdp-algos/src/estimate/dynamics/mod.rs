@@ -7,6 +7,7 @@
 mod chain;
 mod endings;
 mod groups;
+mod kd_tree;
 mod layout;
 pub(crate) mod logged;
 mod nodes;
@@ -15,6 +16,7 @@ mod points;
 mod regions;
 mod residuals;
 pub(crate) mod sample;
+mod simulator;
 mod snapshot;
 pub(crate) mod tree;
 mod trees;
@@ -28,6 +30,7 @@ pub(crate) use nodes::Nodes;
 use points::Points;
 pub(crate) use regions::{Cells, Partition};
 use sample::Sample;
+pub(crate) use simulator::Simulator;
 pub(crate) use trees::Trees;
 
 use super::{Counts, Estimator, Model, Scale, change::Cusum, unindexed};
@@ -137,6 +140,20 @@ impl Dynamics {
             was_refuted: false,
             most_nodes: f64::MAX,
         }
+    }
+
+    /// The system as a sample of its steps shows it. A table has none.
+    pub(crate) fn simulator<'a>(
+        &self,
+        features: &'a impl Features,
+        scale: &Scale,
+    ) -> Option<Simulator<'a>> {
+        let Steps::Sample(sample, ..) = &self.steps else { return None };
+        Some(Simulator::new(
+            sample.points(),
+            features.variables(),
+            scale.shift.map(|(term, _)| term),
+        ))
     }
 
     /// Takes `trees` as the fit that later steps are compared with.

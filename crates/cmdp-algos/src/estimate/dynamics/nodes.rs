@@ -5,8 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::{MOST_VARIABLES, points::Points};
 
-/// The grid reaches past what was seen by this share of its width. On a table, whose states
-/// are known to exist, it reaches three times as far.
+/// The grid reaches past what was seen by this share of its width.
 const MARGIN: f64 = 0.1;
 /// Bins of the histogram by which an axis's values are spread.
 const BINS: usize = 64;
@@ -38,8 +37,7 @@ impl Span {
         table: Option<&FeatureTable>,
     ) -> Self {
         let (least, most) = points.range(position);
-        let share = if table.is_some() { 3.0 * MARGIN } else { MARGIN };
-        let margin = (share * (most - least)).max(variable.whole.into());
+        let margin = (MARGIN * (most - least)).max(variable.whole.into());
         let low = (least - margin).max(variable.low.min(least));
         let high = (most + margin).min(variable.high.max(most));
         let listed = match table.and_then(FeatureTable::variable_table) {
@@ -252,6 +250,14 @@ impl Nodes {
             to.clamp(from.saturating_sub(1), from + 1) * self.grid.stride(axis)
         };
         self.at(from.zip(to).enumerate().map(step).sum()).unwrap_or(node)
+    }
+
+    /// The number of a node's region, when each axis is cut into so many `parts`.
+    pub(crate) fn region(&self, node: usize, parts: impl Fn(usize) -> usize) -> usize {
+        let positions = self.grid.positions(self.points[node]).zip(self.grid.axes()).enumerate();
+        positions.fold(0, |region, (axis, (at, values))| {
+            region * parts(axis) + at * parts(axis) / values.len()
+        })
     }
 
     /// A node's value of each variable, with room for an action's label after them.

@@ -37,11 +37,8 @@ impl Partition {
         let actions = 1 + labels.iter().copied().max().unwrap_or(0) as usize;
         let groups = if matches!(kind, Cells::Bands(_)) { 1 } else { actions.min(ACTION_GROUPS) };
         let (mut numbers, mut cells) = (FxHashMap::default(), Vec::with_capacity(labels.len()));
-        for (&point, ends) in nodes.points.iter().zip(first_pair.windows(2)) {
-            let positions = nodes.grid.positions(point).zip(nodes.grid.axes()).enumerate();
-            let region = positions.fold(0, |region, (axis, (at, values))| {
-                region * parts(axis) + at * parts(axis) / values.len()
-            });
+        for (node, ends) in first_pair.windows(2).enumerate() {
+            let region = nodes.region(node, parts);
             for &label in &labels[ends[0]..ends[1]] {
                 let (group, count) = (label as usize * groups / actions, numbers.len());
                 cells.push(*numbers.entry((region, group)).or_insert(count));

@@ -29,8 +29,6 @@ pub(super) struct Residuals {
     locals: Vec<Local>,
     /// By output, the share that is noise rather than a difference between pairs.
     noise_shares: Vec<f64>,
-    /// By pair, its node's visits.
-    visits: Vec<f64>,
 }
 
 impl Residuals {
@@ -66,13 +64,8 @@ impl Residuals {
                 }
             }
         }
-        let mut visits = vec![0.0; pairs];
-        for node in 0..layout.nodes.len() {
-            let total = layout.pairs(node).map(|pair| locals[pair * width].tries).sum();
-            visits[layout.pairs(node)].fill(total);
-        }
         let noise_shares = sums.into_iter().map(|(within, total)| (within / total).min(1.0));
-        let mut residuals = Self { own, locals, noise_shares: noise_shares.collect(), visits };
+        let mut residuals = Self { own, locals, noise_shares: noise_shares.collect() };
         let variables = points.variables;
         let (moves, terms): (Vec<_>, Vec<_>) =
             (0..width).partition(|output| outputs.start + output < variables);
@@ -116,9 +109,7 @@ impl Residuals {
         let Local { tries, mean, squares, .. } = self.of(pair)[output];
         // A few unlucky tries that agree must not look certain.
         let variance = (squares / tries).max(self.noise_shares[output] * variance).max(0.0);
-        // Nor must they rule the pair out for good, so its neglect raises the evidence that is needed.
-        let threshold = SIGNIFICANT_MISFIT.max(2.0 * (self.visits[pair] / tries).ln());
         // Without steps or without misfit the ratio is not a number, and counts for nothing.
-        (1.0 - threshold * variance / (tries * mean * mean)).max(0.0)
+        (1.0 - SIGNIFICANT_MISFIT * variance / (tries * mean * mean)).max(0.0)
     }
 }

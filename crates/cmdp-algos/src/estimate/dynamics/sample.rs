@@ -7,8 +7,10 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::{MOST_VARIABLES, points::Points};
 use crate::estimate::change::discount;
 
-/// The most rows that outlast a change.
+/// The most rows that outlast a change, each with less than a step's weight.
 const KEPT_ROWS: usize = 512;
+/// They are dropped once the sample has this many, unless their steps have recurred.
+const FRESH_ROWS: usize = 8 * KEPT_ROWS;
 
 /// Steps with the same state, action and next state share a row.
 #[derive(Clone, Debug)]
@@ -30,6 +32,19 @@ fn digest(salt: u64, values: &[f64]) -> u64 {
     // Whole numbers differ only in their high bits, which a multiplicative hash would lose.
     values.iter().for_each(|value| hasher.write_u64(value.to_bits() ^ (value.to_bits() >> 32)));
     crate::experience::split_mix(hasher.finish())
+}
+
+/// Keeps the rows of which `keeps` approves, given each one's position.
+fn retain(rows: &mut Vec<f64>, width: usize, keeps: impl Fn(usize, &[f64]) -> bool) {
+    let mut kept = 0;
+    for row in 0..rows.len() / width {
+        let span = row * width..(row + 1) * width;
+        if keeps(row, &rows[span.clone()]) {
+            rows.copy_within(span, kept * width);
+            kept += 1;
+        }
+    }
+    rows.truncate(kept * width);
 }
 
 impl Sample {
@@ -65,6 +80,13 @@ impl Sample {
 
     /// Adds a step, given as its state, action and next state.
     pub(crate) fn add(&mut self, key: &[f64], offered: usize, terms: impl Iterator<Item = f64>) {
+        if self.len() == self.capacity.min(FRESH_ROWS) {
+            // Where the run now seldom goes, the steps from before a change would mislead for good.
+            let weight = self.key_width() + 1;
+            let width = self.width();
+            retain(&mut self.rows, width, |_, row| row[weight] >= 1.0);
+            self.index();
+        }
         if self.len() >= self.capacity {
             self.thin(self.capacity / 2);
         }
@@ -125,15 +147,9 @@ impl Sample {
         // A few states with very many outcomes may all be kept, or all dropped.
         let drawn = self.rows.chunks_exact(width).filter(|row| is_kept(row)).count();
         let is_fair = (1..=target.midpoint(self.capacity)).contains(&drawn);
-        let mut kept = 0;
-        for row in 0..count {
-            let span = row * width..(row + 1) * width;
-            if if is_fair { is_kept(&self.rows[span.clone()]) } else { row + target >= count } {
-                self.rows.copy_within(span, kept * width);
-                kept += 1;
-            }
-        }
-        self.rows.truncate(kept * width);
+        retain(&mut self.rows, width, |position, row| {
+            if is_fair { is_kept(row) } else { position + target >= count }
+        });
         self.index();
     }
 
@@ -146,7 +162,7 @@ impl Sample {
             *tries.entry(digest(0, &row[..inputs])).or_default() += row[weight];
         }
         for row in self.rows.chunks_exact_mut(width) {
-            row[weight] *= discount(tries[&digest(0, &row[..inputs])]);
+            row[weight] *= discount(tries[&digest(0, &row[..inputs])]).min(0.5);
         }
     }
 

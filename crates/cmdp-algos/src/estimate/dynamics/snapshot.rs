@@ -17,13 +17,13 @@ const MOST_ACTIONS: u32 = 1 << 20;
 
 impl Trees {
     fn snapshot(&self) -> format_2::Trees {
-        let Self { displacements, terms, variances, were_suspect, restart } = self;
+        let Self { displacements, terms, variances, were_suspect, endings } = self;
         format_2::Trees {
             displacements: displacements.snapshot(),
             terms: terms.iter().map(Tree::snapshot).collect(),
             variances: variances.clone(),
             were_suspect: *were_suspect,
-            restart: restart.map(|Marker { term, threshold }| (term, threshold)),
+            endings: endings.map(|Marker { term, threshold }| (term, threshold)),
         }
     }
 
@@ -31,9 +31,9 @@ impl Trees {
         let displacements = Tree::restore(saved.displacements, variables + 1, variables);
         let trees = check::length("terms", saved.terms, terms)?;
         let outputs = variables + terms;
-        let restart = saved.restart.map(|(term, threshold)| {
-            let term = check::value("restart[0]", term, 0..terms)?;
-            check::value("restart[1]", threshold, FINITE)
+        let endings = saved.endings.map(|(term, threshold)| {
+            let term = check::value("endings[0]", term, 0..terms)?;
+            check::value("endings[1]", threshold, FINITE)
                 .map(|threshold| Marker { term, threshold })
         });
         Ok(Self {
@@ -41,7 +41,7 @@ impl Trees {
             terms: check::each("terms", trees, |tree| Tree::restore(tree, 2 * variables + 1, 1))?,
             variances: check::values("variances", saved.variances, outputs, NON_NEGATIVE)?,
             were_suspect: saved.were_suspect,
-            restart: restart.transpose()?,
+            endings: endings.transpose()?,
         })
     }
 }

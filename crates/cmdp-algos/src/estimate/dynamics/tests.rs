@@ -1,4 +1,8 @@
-use cmdp_core::{Goal, Problem, Signal, StateSpace, Stream, Streams, Transition, Variable, pick};
+use cmdp_core::{
+    Goal, Problem, Signal, StateSpace, Stream, Streams, Transition, Variable,
+    continuous::{Grid, GridPolicy},
+    pick,
+};
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -28,7 +32,7 @@ fn cube(count: usize, stream: &mut Stream) -> Vec<[f64; 3]> {
 
 fn fit<const N: usize>(x: &[[f64; N]], y: &[f64], weights: &[f64]) -> Tree {
     let y = &|point: usize, _| (y[point], 0.0);
-    Tree::fit(Data { inputs: N, outputs: 1, weights, x: x.as_flattened(), y }, true, &mut 0.0).0
+    Tree::fit(Data { inputs: N, outputs: 1, weights, x: x.as_flattened(), y }, false, &mut 0.0).0
 }
 
 fn predict(tree: &Tree, x: &[f64]) -> f64 {
@@ -133,6 +137,17 @@ fn quantised_residuals_are_centred_and_keep_most_of_their_covariance() {
 }
 
 #[test]
+fn a_rare_jump_is_not_lost_in_the_noise_of_another_variable() {
+    let mut stream = stream(6);
+    let jump = |draw: usize| [-1.0, 1.0].get(draw % 50).copied().unwrap_or(0.0);
+    let mut residuals: Vec<_> =
+        (0..5000).map(|draw| atom(normal(&mut stream), jump(draw), 1.0)).collect();
+    let atoms = quantise(&mut residuals, &[0.1, 1.0]);
+    assert!((expectation(&atoms, |x| x[1] * x[1]) / 0.04 - 1.0).abs() < 0.1);
+    assert!(expectation(&atoms, |x| x[0] * x[0]) > 0.8);
+}
+
+#[test]
 fn residuals_on_a_lattice_stay_on_it() {
     let lattice = [
         atom(-1.0, 0.0, 0.3),
@@ -152,8 +167,11 @@ fn residuals_on_a_lattice_stay_on_it() {
     }
 }
 
-/// Fits a walk on one variable, under actions drawn uniformly. `step` gives the next state and the reward.
-fn fit_walk(variable: Variable, step: impl Fn(f64, usize, &mut Stream) -> (f64, f64)) -> GridModel {
+/// Records a walk on one variable, under actions drawn uniformly. `step` gives the next state and the reward.
+fn walk(
+    variable: Variable,
+    step: impl Fn(f64, usize, &mut Stream) -> (f64, f64),
+) -> (Dynamics, StateSpace<[f64; 1]>) {
     let space = StateSpace::new([variable], 2).unwrap();
     let problem =
         Problem::new(&[Signal::new("reward", 0.0, 1.0)], &Goal::maximize("reward")).unwrap();
@@ -166,7 +184,31 @@ fn fit_walk(variable: Variable, step: impl Fn(f64, usize, &mut Stream) -> (f64, 
         dynamics.record(&mut observer, &problem, &step).unwrap();
         state = next;
     }
-    dynamics.estimate(&observer.features, &Scale { ranges: vec![(0.0, 1.0)], shift: None }).unwrap()
+    (dynamics, observer.features)
+}
+
+fn fit_walk(variable: Variable, step: impl Fn(f64, usize, &mut Stream) -> (f64, f64)) -> GridModel {
+    let (dynamics, space) = walk(variable, step);
+    dynamics.estimate(&space, &Scale::plain(vec![(0.0, 1.0)])).unwrap()
+}
+
+#[test]
+fn the_simulator_finds_the_averages_of_policies_that_were_not_run() {
+    // Only the noise depends on the action. Under a constant one, the level is normal.
+    let (dynamics, space) = walk(Variable::real("level", -50.0, 50.0), |x, action, stream| {
+        (0.6 * x + [0.4, 0.8][action] * normal(stream), (-x * x).exp())
+    });
+    let scale = Scale::plain(vec![(0.0, 1.0)]);
+    let simulator = dynamics.simulator(&space, &scale).unwrap();
+    for (probabilities, variance) in [([1.0, 0.0], 0.25), ([0.0, 1.0], 1.0)] {
+        let grid = Grid::new(vec![vec![0.0]]).unwrap();
+        let policy = GridPolicy::new(vec!["level".to_owned()], grid, 2, probabilities.to_vec());
+        let found = simulator.evaluate(&policy.unwrap(), &scale).unwrap();
+        let (error, standard) =
+            (found.means[0] - f64::powf(1.0 + 2.0 * variance, -0.5), found.variances[0].sqrt());
+        assert!(standard < 0.01 && error.abs() < 4.0 * standard, "{error} against {standard}");
+        assert!(found.groups > 20.0);
+    }
 }
 
 #[test]
@@ -211,7 +253,7 @@ fn endings_have_their_own_chance_and_lead_to_the_start() {
         dynamics.record(&mut observer, &problem, &step).unwrap();
         state = next;
     }
-    let scale = Scale { ranges: vec![(0.0, 1.0); 2], shift: Some((1, 0.0)) };
+    let scale = Scale::plain(vec![(0.0, 1.0); 2]).shifted(1, 0.0);
     let model = dynamics.estimate(&observer.features, &scale).unwrap().model;
     for (node, action) in (0..10).flat_map(|node| [(node, 0), (node, 1)]) {
         let pair = model.pairs(node).start + action;

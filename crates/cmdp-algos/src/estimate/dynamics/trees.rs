@@ -25,7 +25,7 @@ pub(crate) struct Trees {
     /// Whether a change was suspected when they were fitted.
     pub(crate) were_suspect: bool,
     /// The steps that they leave out.
-    pub(crate) restart: Option<Marker>,
+    pub(crate) endings: Option<Marker>,
 }
 
 /// A state and an action, followed by the displacements that are predicted for them.
@@ -60,7 +60,7 @@ impl Fit {
             terms: Vec::new(),
             variances,
             were_suspect: false,
-            restart: None,
+            endings: None,
         };
 
         let (mut x, mut predictions) = (Vec::new(), vec![0.0; points.len() * (variables + terms)]);
@@ -102,7 +102,7 @@ impl Trees {
     /// Adds a step's standardised residuals to the test, where the fit is sure of itself.
     pub(super) fn watch(&self, given: &[f64], observed: impl Fn(usize) -> f64, test: &mut Cusum) {
         let is_ending = |Marker { term, threshold }| observed(given.len() - 1 + term) > threshold;
-        if self.restart.is_some_and(is_ending) {
+        if self.endings.is_some_and(is_ending) {
             return;
         }
         let query = self.query(given);

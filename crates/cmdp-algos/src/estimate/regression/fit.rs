@@ -14,7 +14,7 @@ use super::{
     sparse::{Accumulator, Sparse, by_successor, products},
 };
 use crate::{
-    estimate::Scale,
+    estimate::{RatioMove, Scale},
     experience::{States, Sums},
 };
 
@@ -195,14 +195,20 @@ impl Fit {
         })
     }
 
-    /// The same fit with the scale's shift in its objective.
+    /// The same fit with the denominators that the scale adds to its ratios.
     pub(crate) fn shifted(&self, scale: &Scale) -> Cow<'_, Self> {
-        let Some((term, multiple)) = scale.shift else { return Cow::Borrowed(self) };
-        let (mut fit, factor) = (self.clone(), multiple * scale.width(term) / scale.width(0));
-        Row::Dense(&self.terms[term]).add_to(factor, &mut fit.terms[0]);
-        fit.means[0] += multiple * scale.to_unscaled(term, self.means[term]) / scale.width(0);
-        fit.variances[0] += factor * factor * self.variances[term];
-        Cow::Owned(fit)
+        let objective =
+            scale.shift.map(|(per, multiple)| RatioMove { term: 0, per, zero: 0.0, multiple });
+        let mut shifted = Cow::Borrowed(self);
+        for own in objective.iter().chain(&scale.moves).filter(|own| own.multiple != 0.0) {
+            let RatioMove { term, per, multiple, .. } = *own;
+            let (fit, factor) = (shifted.to_mut(), multiple * scale.width(per) / scale.width(term));
+            Row::Dense(&self.terms[per]).add_to(factor, &mut fit.terms[term]);
+            fit.means[term] +=
+                own.added(scale.to_unscaled(per, self.means[per]), 1.0) / scale.width(term);
+            fit.variances[term] += factor * factor * self.variances[per];
+        }
+        shifted
     }
 
     /// The number of features that the steps and the successors have used.

@@ -103,7 +103,7 @@ impl<'a> Gridded<'a> {
         let Input { log, question, .. } = self.input;
         let ranges = question.ranges().into_iter().chain([(0.0, 1.0)]);
         let ranges = ranges.map(|(low, high)| (low, (high - low).max(f64::MIN_POSITIVE))).collect();
-        let scale = Scale { ranges, shift: None };
+        let scale = Scale::plain(ranges);
         let LoggedGrid { nodes, terms, continuing, variances } =
             self.dynamics.on_grid(&self.variables, (roughness, budget), &scale)?;
         let (located, width) = (self.locate(&nodes), question.signals.len());

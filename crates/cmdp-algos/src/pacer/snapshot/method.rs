@@ -3,7 +3,10 @@
 use cmdp_core::{Features, Problem, continuous::Grid};
 
 use crate::{
-    estimate::{Dynamics, Regression, dynamics::Nodes},
+    estimate::{
+        Dynamics, Regression,
+        dynamics::{Layout, Nodes},
+    },
     pacer::{
         fitted::{Fitted, Policies},
         linear::{Greedy, Linear},
@@ -18,7 +21,7 @@ use crate::{
 
 impl Policies {
     fn snapshot(&self) -> format_2::GridPolicies {
-        let Self { nodes, first_pair, labels, advantages } = self;
+        let Self { layout: Layout { nodes, first_pair, labels }, advantages } = self;
         let labels = first_pair.windows(2).map(|ends| labels[ends[0]..ends[1]].to_vec());
         format_2::GridPolicies {
             axes: nodes.grid.axes().to_vec(),
@@ -41,9 +44,7 @@ impl Policies {
         let advantages = |own| check::finite("", own, labels.len());
         Ok(Self {
             advantages: check::each("advantages", saved.advantages, advantages)?,
-            nodes: Nodes::new(grid, points),
-            first_pair,
-            labels,
+            layout: Layout { nodes: Nodes::new(grid, points), first_pair, labels },
         })
     }
 }

@@ -125,7 +125,7 @@ impl<F: Features> Pacer<F> {
         saved: Saved<Memory>,
     ) -> Result<Self, RestoreError> {
         let (given, saved) = saved.open(NAME, &features, problem)?;
-        let problem = given.with_denominators().blame("goal")?;
+        let problem = given.with_original_terms().blame("goal")?;
         let features = Intercept::new(features, saved.intercept)?;
         let common = Common::restore(&saved, &problem)?;
         let control = match saved.state {

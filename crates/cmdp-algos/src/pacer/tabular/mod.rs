@@ -12,7 +12,7 @@ use super::{
     plan::{self, Plan, Request},
 };
 use crate::{
-    estimate::{Counts, Estimator, Model, Scale, unindexed},
+    estimate::{Counts, Estimator, Model, RatioMove, Scale, unindexed},
     experience::split_mix,
 };
 
@@ -101,7 +101,10 @@ impl Tabular {
                 values: Vec::new(),
             }],
             salt,
-            scale: Scale { ranges: vec![(0.0, 1.0); terms], shift: None },
+            scale: Scale {
+                moves: RatioMove::all(problem),
+                ..Scale::plain(vec![(0.0, 1.0); terms])
+            },
             horizon: horizon(0.0),
             node: Model::new(terms),
             scratch: vec![0.0; 2 * terms],

@@ -4,7 +4,7 @@ use cmdp_core::{FeatureTable, Problem};
 
 use super::{Greedy, Optimism, Tabular};
 use crate::{
-    estimate::{Counts, Scale},
+    estimate::{Counts, RatioMove, Scale},
     saved::{
         check::{self, Checked, FINITE, NON_NEGATIVE, POSITIVE, UNIT, Within},
         format_2::pacer as format_2,
@@ -114,7 +114,11 @@ impl Tabular {
         let mut tabular = Self {
             optimism,
             policies,
-            scale: Scale { ranges, shift: problem.denominator(0).map(|term| (term, multiple)) },
+            scale: Scale {
+                ranges,
+                shift: problem.denominator(0).map(|term| (term, multiple)),
+                moves: RatioMove::all(problem),
+            },
             horizon: check::value("horizon", saved.horizon, 1.0..=f64::MAX)?,
             ..Self::new(counts, table, problem, join(&saved.salt) as u64)
         };

@@ -238,8 +238,8 @@ pub(crate) struct Trees {
     pub(crate) terms: Vec<Vec<Node>>,
     pub(crate) variances: Vec<f64>,
     pub(crate) were_suspect: bool,
-    /// The term that marks a restart, and its threshold.
-    pub(crate) restart: Option<(usize, f64)>,
+    /// The term that marks an ending, and its threshold.
+    pub(crate) endings: Option<(usize, f64)>,
 }
 
 /// A tree is its nodes in preorder, the lower child first. Without links it cannot have a cycle.
