@@ -12,7 +12,8 @@ struct Cluster {
     start: usize,
     end: usize,
     centre: Atom,
-    /// The variable along which it is widest, and its sum of squares there over that variable's variance. That is 0 once it is small.
+    /// The variable along which it is widest, and its sum of squares there over that variable's
+    /// variance. That is 0 once it is small.
     widest: (usize, f64),
 }
 

@@ -80,10 +80,10 @@ impl Sample {
 
     /// Adds a step, given as its state, action and next state.
     pub(crate) fn add(&mut self, key: &[f64], offered: usize, terms: impl Iterator<Item = f64>) {
-        if self.len() == self.capacity.min(FRESH_ROWS) {
+        let hash = digest(0, key);
+        if self.len() == self.capacity.min(FRESH_ROWS) && !self.row_of.contains_key(&hash) {
             // Where the run now seldom goes, the steps from before a change would mislead for good.
-            let weight = self.key_width() + 1;
-            let width = self.width();
+            let (width, weight) = (self.width(), self.key_width() + 1);
             retain(&mut self.rows, width, |_, row| row[weight] >= 1.0);
             self.index();
         }
@@ -91,7 +91,7 @@ impl Sample {
             self.thin(self.capacity / 2);
         }
         let (width, count) = (self.width(), self.len() as u32);
-        let row = *self.row_of.entry(digest(0, key)).or_insert(count) as usize;
+        let row = *self.row_of.entry(hash).or_insert(count) as usize;
         if row == count as usize {
             self.rows.extend_from_slice(key);
             self.rows.push(offered as f64);

@@ -80,6 +80,7 @@ impl<'a> Optimism<'a> {
             let misses = |(term, bound): (usize, &f64)| {
                 model.pairs(node).all(|pair| model.means(pair)[term] < *bound)
             };
+            // A policy that is handed out must find its own way back.
             let prior = if request.exploration > 0.0 && (1..).zip(&request.bounds).any(misses) {
                 RETURN
             } else {
