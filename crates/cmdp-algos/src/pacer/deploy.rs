@@ -147,7 +147,9 @@ impl Deployed {
         if *steps >= AMPLE_TRIES * pairs as f64 {
             return Self::from_counts(counts, features, scale, bounds);
         }
-        let GridModel { mut model, layout, .. } = dynamics.estimate(features, scale)?;
+        // The limits know nothing of a coarse grid's errors, so there is room for every state near those seen.
+        let nodes = 2.0 * counts.seen.len() as f64;
+        let GridModel { mut model, layout, .. } = dynamics.estimate_on(nodes, features, scale)?;
         // Only a pair's own steps vouch for it. The fit's errors are shared between pairs, and the
         // grid's edge looks like a wall that the system does not have.
         model.evidence.iter_mut().for_each(|own| own.support = own.support.min(own.tries));

@@ -342,6 +342,7 @@ impl Solver for Mdp {
     ) -> Result<Vec<f64>, LearnError> {
         let (count, total, unit) =
             (columns.len(), weights.iter().sum::<f64>(), normalised(weights.to_vec()));
+        let mut apart = Vec::new();
         let (mut costs, mut priced) = (vec![0.0; count * count], vec![None; count]);
         for (from, to) in (0..count).flat_map(|from| (0..from).map(move |to| (from, to))) {
             let [a, b] = [from, to].map(|column| &columns[column].payload);
@@ -349,6 +350,7 @@ impl Solver for Mdp {
             if shifts().map(f64::abs).sum::<f64>() < 1.0 {
                 continue;
             }
+            apart.push((from, to));
             let mut trip = 0.0;
             for (column, sign) in [(from, 1.0), (to, -1.0)] {
                 let priced: &Candidate = match &mut priced[column] {
@@ -363,7 +365,12 @@ impl Solver for Mdp {
                         .map(|(shift, value)| shift * value)
                         .sum::<f64>();
             }
-            let cost = total * trip.max(0.0) / 2.0;
+            costs[from * count + to] = total * trip.max(0.0) / 2.0;
+        }
+        // A policy that crosses slowly makes a trip look free, by a small error in the prices.
+        let least = 0.5 * costs.iter().copied().fold(0.0, f64::max);
+        for (from, to) in apart {
+            let cost = costs[from * count + to].max(least);
             (costs[from * count + to], costs[to * count + from]) = (cost, cost);
         }
         Ok(costs)

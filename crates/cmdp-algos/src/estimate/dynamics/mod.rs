@@ -142,6 +142,42 @@ impl Dynamics {
         }
     }
 
+    /// The estimate on a grid that may have `least_nodes`, whatever a plan could afford.
+    pub(crate) fn estimate_on(
+        &self,
+        least_nodes: f64,
+        features: &impl Features,
+        scale: &Scale,
+    ) -> Result<GridModel, LearnError> {
+        let (points, table) = match &self.steps {
+            Steps::Table(counts) => {
+                let table = features.table().ok_or_else(unindexed)?;
+                let variables = table.variable_table().ok_or_else(unindexed)?;
+                (Points::of_table(counts, table, variables), Some(table))
+            }
+            Steps::Sample(sample, ..) => (sample.points(), None),
+        };
+        let (actions, steps) = (points.most_actions(), points.weights.iter().sum::<f64>());
+        let budget = PAIRS_PER_ROOT * steps.sqrt() / f64::from(actions.max(5));
+        let budget = budget.min(self.most_nodes).max(64.0).max(least_nodes);
+        let (nodes, states) =
+            Nodes::choose(&points, features.variables(), table, &self.roughness, budget)?;
+        let layout = Layout::new(nodes, &points, table.map(|table| (table, &states[..])));
+        let (coverage, mut work) = (layout.coverage(&points), 0.0);
+        let (model, trees) = match scale.shift.and_then(|(term, _)| Marker::find(&points, term)) {
+            Some(marker) => {
+                let (others, endings) = Endings::fit(&points, marker, &mut work);
+                let model = others.model(&layout, scale, &mut work);
+                (endings.add_to((&model, &others.trees), &layout, scale, &mut work), others.trees)
+            }
+            None => {
+                let fit = Fit::new(points, &mut work);
+                (fit.model(&layout, scale, &mut work), fit.trees)
+            }
+        };
+        Ok(GridModel { model, layout, trees, coverage, work })
+    }
+
     /// The system as a sample of its steps shows it. A table has none.
     pub(crate) fn simulator<'a>(
         &self,
@@ -206,33 +242,7 @@ impl Estimator for Dynamics {
     }
 
     fn estimate(&self, features: &impl Features, scale: &Scale) -> Result<GridModel, LearnError> {
-        let (points, table) = match &self.steps {
-            Steps::Table(counts) => {
-                let table = features.table().ok_or_else(unindexed)?;
-                let variables = table.variable_table().ok_or_else(unindexed)?;
-                (Points::of_table(counts, table, variables), Some(table))
-            }
-            Steps::Sample(sample, ..) => (sample.points(), None),
-        };
-        let (actions, steps) = (points.most_actions(), points.weights.iter().sum::<f64>());
-        let budget = PAIRS_PER_ROOT * steps.sqrt() / f64::from(actions.max(5));
-        let budget = budget.min(self.most_nodes).max(64.0);
-        let (nodes, states) =
-            Nodes::choose(&points, features.variables(), table, &self.roughness, budget)?;
-        let layout = Layout::new(nodes, &points, table.map(|table| (table, &states[..])));
-        let (coverage, mut work) = (layout.coverage(&points), 0.0);
-        let (model, trees) = match scale.shift.and_then(|(term, _)| Marker::find(&points, term)) {
-            Some(marker) => {
-                let (others, endings) = Endings::fit(&points, marker, &mut work);
-                let model = others.model(&layout, scale, &mut work);
-                (endings.add_to((&model, &others.trees), &layout, scale, &mut work), others.trees)
-            }
-            None => {
-                let fit = Fit::new(points, &mut work);
-                (fit.model(&layout, scale, &mut work), fit.trees)
-            }
-        };
-        Ok(GridModel { model, layout, trees, coverage, work })
+        self.estimate_on(0.0, features, scale)
     }
 
     fn detect_change(&mut self, features: &impl Features, steps: u64, elapsed: u64) -> bool {

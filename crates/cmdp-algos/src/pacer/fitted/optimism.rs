@@ -98,14 +98,13 @@ impl<'a> Optimism<'a> {
                 }
                 // A noisy objective needs tries at each pair to tell the actions apart.
                 let tries = 1.0 + coverage[pair];
-                let neglect = (visits / tries).ln().max(0.0) / tries;
-                let width = confidence * (model.variances(pair)[0] * neglect).sqrt();
-                // A few unlucky moves must not rule an action out of a whole region for good.
+                let neglect = (visits / tries).ln().max(0.0);
+                let of_objective = model.variances(pair)[0] / tries;
+                // And a few unlucky moves must not rule an action out of a whole region for good.
                 let moves =
                     if values.is_empty() { 0.0 } else { model.spread(pair, &no_terms, values).1 };
-                let tries = 1.0 + regional[pair];
-                let neglect = (request.steps / tries).ln().max(0.0) / tries;
-                let width = width + confidence * (NEXT_STATE * moves * neglect).sqrt();
+                let of_moves = NEXT_STATE * moves / (1.0 + regional[pair]);
+                let width = confidence * ((of_objective + of_moves) * neglect).sqrt();
                 mdp.end_pair(&terms, (optimism * novelties[pair] + width).min(1.0));
             }
         })
