@@ -24,13 +24,16 @@ use crate::{
 const MOST_PROBABILITIES: usize = 200_000;
 /// The parts of each axis that give the regions in which the run is known to have been.
 const PARTS: usize = 16;
+/// Where the run has not been, an action stands unless it delays the way back by this many steps.
+const MOST_DELAY: f64 = 0.5;
 
 pub(super) struct Tables {
     names: Vec<String>,
     grid: Grid,
     actions: usize,
-    /// By point: the actions that it offers, and the way back if the run has not been there.
-    points: Vec<(usize, Option<usize>)>,
+    /// By point: the actions that it offers, and whether the run has hardly been there.
+    points: Vec<(usize, bool)>,
+    back: Policies,
     /// By policy, the action at each point.
     tables: Vec<Vec<u32>>,
 }
@@ -113,22 +116,34 @@ impl Tables {
             let is_unknown =
                 nodes.around(&state).map(|(node, weight)| weight * visits[node]).sum::<f64>()
                     < THIN_SUPPORT;
-            (offered, is_unknown.then(|| back.action(0, &state, 0..offered)))
+            (offered, is_unknown)
         };
         let points = (0..grid.point_count()).map(point).collect();
         let names = variables.iter().map(|variable| variable.name.clone()).collect();
-        Ok(Self { names, grid, actions, points, tables: Vec::new() })
+        Ok(Self { names, grid, actions, points, back, tables: Vec::new() })
+    }
+
+    /// The steps by which an action puts off the return to where the run has been.
+    fn delay(&self, state: &[f64], action: usize) -> f64 {
+        let Policies { layout, advantages } = &self.back;
+        let at = |(node, weight): (usize, f64)| {
+            Some(
+                -weight
+                    * advantages[0][layout.pairs(node)][layout.position(node, action, action)?],
+            )
+        };
+        layout.nodes.around(state).filter_map(at).sum()
     }
 
     /// Tabulates one of `policies`, and returns the table's number.
     pub(super) fn add(&mut self, policies: &Policies, policy: usize) -> usize {
         let mut state = Vec::new();
-        let action = |(point, &(offered, back)): (usize, &(usize, Option<usize>))| {
-            back.unwrap_or_else(|| {
-                state.clear();
-                state.extend(self.grid.values(point));
-                policies.action(policy, &state, 0..offered)
-            }) as u32
+        let action = |(point, &(offered, is_unknown)): (usize, &(usize, bool))| {
+            state.clear();
+            state.extend(self.grid.values(point));
+            let own = policies.action(policy, &state, 0..offered);
+            let strays = is_unknown && self.delay(&state, own) > MOST_DELAY;
+            (if strays { self.back.action(0, &state, 0..offered) } else { own }) as u32
         };
         self.tables.push(self.points.iter().enumerate().map(action).collect());
         self.tables.len() - 1
