@@ -42,6 +42,8 @@ struct Step {
 pub(crate) struct Simulator<'a> {
     variables: &'a [Variable],
     trees: Trees,
+    /// Each term's extremes. A slope must not promise better, or it would offset real costs.
+    ranges: Vec<(f64, f64)>,
     steps: Vec<Step>,
     /// The total weight before each step, and then of all.
     weights: Vec<f64>,
@@ -66,6 +68,11 @@ impl<'a> Simulator<'a> {
         let count = variables.len();
         let marker = counter.and_then(|term| Marker::find(&all, term));
         let trees = Fit::new(Marker::others(marker, &all), &mut 0.0).trees;
+        let range = |term: usize| {
+            let means = all.all_outcomes().map(|outcome| outcome.term(term).0);
+            means.fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)))
+        };
+        let ranges: Vec<_> = (0..all.terms).map(range).collect();
         let mut steps = Vec::with_capacity(all.len());
         for point in 0..all.len() {
             let (given, mut input) = (all.input(point), Input::default());
@@ -80,7 +87,11 @@ impl<'a> Simulator<'a> {
                 }
                 let term = |term| {
                     let (mean, variance) = outcome.term(term);
-                    (mean - share * trees.term(term, &query).0, variance.sqrt())
+                    (
+                        mean - share
+                            * trees.term(term, &query).0.clamp(ranges[term].0, ranges[term].1),
+                        variance.sqrt(),
+                    )
                 };
                 let terms = (0..all.terms).map(term).collect();
                 steps.push(Step {
@@ -114,7 +125,7 @@ impl<'a> Simulator<'a> {
         let groups = (0..trees.displacements.leaves.len()).map(group).collect();
         let mut weights = vec![0.0];
         steps.iter().for_each(|step| weights.push(weights[weights.len() - 1] + step.weight));
-        Self { variables, trees, steps, weights, groups, starts }
+        Self { variables, trees, ranges, steps, weights, groups, starts }
     }
 
     /// Moves the state of `input` by its action, and adds each term to `totals`. Returns its neighbours.
@@ -131,7 +142,10 @@ impl<'a> Simulator<'a> {
         let sign = if stream.random() { 1.0 } else { -1.0 };
         for (term, (total, (residual, deviation))) in totals.iter_mut().zip(&step.terms).enumerate()
         {
-            *total += share * self.trees.term(term, &query).0 + residual + sign * deviation;
+            *total += share
+                * self.trees.term(term, &query).0.clamp(self.ranges[term].0, self.ranges[term].1)
+                + residual
+                + sign * deviation;
         }
         for (i, (variable, moved)) in self.variables.iter().zip(query.displacements()).enumerate() {
             let next = share * (input[i] + moved) + step.residuals[i];
